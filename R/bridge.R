@@ -1,0 +1,50 @@
+# Every call into Rust goes through `engine()`. Its other half is src/rust/src/bridge.rs.
+
+#' Call a binding with threads, a progress bar and Ctrl-C
+#'
+#' @param binding An `rs_*()` function whose last argument is `control`.
+#' @param ... Its other arguments.
+#' @param label What the progress bar says, or `NULL` for none.
+#' @noRd
+engine <- function(binding, ..., threads = 1, label = NULL, call = caller_env()) {
+  # Forced here, while Ctrl-C still works and errors still blame the caller.
+  list(...)
+  frame <- current_env()
+  bar <- NULL
+  draw <- function(fraction) {
+    bar <<- bar %||% cli::cli_progress_bar(label, total = 1000, .envir = frame)
+    cli::cli_progress_update(id = bar, set = min(floor(1000 * fraction), 999), .envir = frame)
+  }
+  # The only place where R may see Ctrl-C: a jump from anywhere else would cross Rust's frames.
+  tick <- function(fraction) {
+    tryCatch(
+      {
+        if (!is.null(label)) draw(fraction)
+        allowInterrupts(Sys.sleep(0))
+        TRUE
+      },
+      interrupt = function(condition) FALSE,
+      error = function(condition) FALSE
+    )
+  }
+  result <- suspendInterrupts(binding(..., control = list(threads = threads, tick = tick)))
+  if (inherits(result, "cellverdict_failure")) {
+    switch(result$kind,
+      interrupt = interrupt(),
+      input = abort_input("{result$message}", call = call)
+    )
+    cli::cli_abort("{result$message}", .internal = TRUE, call = call)
+  }
+  result
+}
+
+# Rust's random streams start from R's, so that `set.seed()` governs them.
+draw_seed <- function(n = 1) {
+  sample.int(.Machine$integer.max, n)
+}
+
+zero_based <- function(codes) {
+  codes <- as.integer(codes) - 1L
+  codes[is.na(codes)] <- -1L
+  codes
+}

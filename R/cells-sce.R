@@ -1,0 +1,31 @@
+# SingleCellExperiment and SummarizedExperiment.
+
+sce_cells <- function(x, assay, call) {
+  annotations <- SummarizedExperiment::colData(x)
+  column <- function(name) {
+    values <- annotations[[name]]
+    if (inherits(values, "Rle")) S4Vectors::decode(values) else values
+  }
+  parts <- function() list(sce_part(x, assay, call))
+  new_cells(ncol(x), names(annotations), column, parts, function() colnames(x))
+}
+
+sce_part <- function(x, assay, call) {
+  present <- SummarizedExperiment::assayNames(x)
+  only <- length(SummarizedExperiment::assays(x, withDimnames = FALSE)) == 1
+  chosen <- match(assay %||% "counts", present, nomatch = if (only && is.null(assay)) 1L else NA)
+  if (is.na(chosen)) {
+    abort_input(c(
+      "{.arg x} has no assay {.val {assay %||% 'counts'}}.",
+      i = "It has {length(present)} named assay{?s}: {.val {present}}.",
+      i = "Name the one with raw counts in {.arg assay}."
+    ), call = call)
+  }
+  matrix_part(
+    SummarizedExperiment::assay(x, chosen, withDimnames = FALSE),
+    new_gene_table(rownames(x), SummarizedExperiment::rowData(x), call),
+    seq_len(ncol(x)),
+    cli::format_inline("assay {.val {present[chosen] %||% 1}}"),
+    call
+  )
+}

@@ -1,0 +1,24 @@
+#' @section Options:
+#' * `cellverdict.threads`: the default number of threads, 2 if unset. Results do not depend on it.
+#' * `cellverdict.max_gb`: the largest table of summed counts that [pseudobulk()] allocates, in
+#'   gigabytes, 8 if unset.
+#' @import rlang
+#' @importFrom stats predict
+#' @keywords internal
+"_PACKAGE"
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+#' @importFrom ggplot2 autoplot
+#' @export
+ggplot2::autoplot

@@ -1,0 +1,90 @@
+# Samples, donors, cell types and classes are labels: text that is never rewritten.
+
+as_labels <- function(x) {
+  if (!is.double(x) || is.object(x)) {
+    return(as.character(x))
+  }
+  # `as.character()` would turn the id 100000 into "1e+05".
+  values <- unique(x)
+  labels <- ifelse(is.na(values), NA_character_, sprintf("%.15g", values))
+  labels[match(x, values)]
+}
+
+# Like `factor()`, but the order of levels depends neither on the locale nor on that of `x`.
+as_label_factor <- function(x) {
+  if (is.factor(x)) {
+    used <- which(tabulate(x, nlevels(x)) > 0 & !is.na(levels(x)))
+    return(new_factor(match(as.integer(x), used), levels(x)[used]))
+  }
+  values <- unique(x)
+  values <- values[!is.na(values)]
+  values <- values[if (is.character(values)) order_labels(values) else order(values)]
+  new_factor(match(x, values), as_labels(values))
+}
+
+order_labels <- function(labels) {
+  order(fold_case(labels), enc2utf8(labels), method = "radix")
+}
+
+fold_case <- function(labels) {
+  gsub("([A-Z]+)", "\\L\\1", enc2utf8(labels), perl = TRUE, useBytes = TRUE)
+}
+
+new_factor <- function(codes, levels) {
+  structure(codes, levels = levels, class = "factor")
+}
+
+# One factor from the columns of a key. Labels are joined with "_" only to name the result.
+key_factor <- function(columns, call = caller_env()) {
+  Reduce(x = lapply(columns, as_label_factor), function(left, right) {
+    pair <- (as.integer(left) - 1) * nlevels(right) + as.integer(right)
+    pairs <- sort(unique(pair))
+    first <- match(pairs, pair)
+    labels <- paste(left[first], right[first], sep = "_")
+    clashes <- unique(labels[duplicated(labels)])
+    if (length(clashes) > 0) {
+      abort_input(c(
+        "Different samples would share the name{?s} {.val {few(clashes)}}.",
+        i = "Add a column with one id for each sample, and pass it as {.arg sample}."
+      ), call = call)
+    }
+    new_factor(match(pair, pairs), labels)
+  })
+}
+
+#' The classes of an outcome, with the positive one of two second
+#' @noRd
+as_classes <- function(values, outcome, positive = NULL, call = caller_env()) {
+  classes <- as_label_factor(values)
+  labels <- levels(classes)
+  check_class_labels(labels, outcome, call)
+  if (is.null(positive)) {
+    return(classes)
+  }
+  if (length(labels) > 2) {
+    abort_input("{.arg positive} needs two classes, but there are {length(labels)}.", call = call)
+  }
+  positive <- as_labels(positive)
+  check_choice(positive, labels, call = call)
+  ordered <- c(setdiff(labels, positive), positive)
+  new_factor(match(labels, ordered)[classes], ordered)
+}
+
+check_class_labels <- function(labels, outcome, call) {
+  if (length(labels) < 2) {
+    abort_input(c(
+      "{.arg outcome} must have at least two classes.",
+      x = "Column {.val {outcome}} holds {cli::qty(length(labels))}{?only NA/only }{.val {labels}}.",
+      i = "Name the column that holds the diagnosis, or add samples of another class."
+    ), call = call)
+  }
+  plain <- fold_case(trimws(labels, whitespace = "[\\h\\v]"))
+  alike <- labels[plain %in% plain[duplicated(plain)] | !nzchar(plain)]
+  if (length(alike) > 0) {
+    abort_input(c(
+      "Column {.val {outcome}} has classes that are blank or differ only in case or spaces.",
+      x = "They are {.val {few(alike)}}.",
+      i = "Spell each class one way, and use NA for an unknown outcome."
+    ), call = call)
+  }
+}

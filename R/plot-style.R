@@ -1,0 +1,55 @@
+# The look that all plots share.
+
+theme_cellverdict <- function() {
+  ggplot2::theme_minimal(base_size = 11) +
+    ggplot2::theme(
+      panel.grid.minor = ggplot2::element_blank(),
+      plot.background = ggplot2::element_rect(fill = "white", colour = NA),
+      plot.title.position = "plot",
+      strip.text = ggplot2::element_text(face = "bold")
+    )
+}
+
+theme_sample_axis <- function(n_samples) {
+  upright <- ggplot2::element_text(angle = 90, hjust = 1, vjust = 0.5, size = 7)
+  ggplot2::theme(axis.text.x = if (n_samples > 80) ggplot2::element_blank() else upright)
+}
+
+# Okabe and Ito's colour-blind-safe hues and three of Paul Tol's, then the same lighter and darker.
+safe_colours <- function(n) {
+  hues <- c(
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00",
+    "#56B4E9", "#332288", "#999933", "#882255", "#777777"
+  )
+  blend <- function(towards, share) {
+    grDevices::rgb(t(grDevices::col2rgb(hues) * (1 - share) + towards * share), maxColorValue = 255)
+  }
+  rep_len(c(hues, blend(255, 0.55), blend(0, 0.5)), n)
+}
+
+#' One colour for each cell type, the same in every plot of a cohort
+#' @param cell_types All the types of the cohort, not only those in the plot.
+#' @noRd
+scale_cell_types <- function(cell_types, aesthetics = "colour") {
+  cell_types <- unique(cell_types)
+  cell_types <- cell_types[order_labels(cell_types)]
+  ggplot2::scale_colour_manual(
+    "Cell type",
+    values = set_names(safe_colours(length(cell_types)), cell_types),
+    limits = function(shown) intersect(cell_types, shown),
+    aesthetics = aesthetics
+  )
+}
+
+# Colours for classes, models and other short lists.
+scale_groups <- function(name, groups, aesthetics = "colour") {
+  values <- set_names(safe_colours(length(groups)), groups)
+  ggplot2::scale_colour_manual(name, values = values, aesthetics = aesthetics)
+}
+
+empty_plot <- function(text) {
+  ggplot2::ggplot() +
+    ggplot2::annotate("text", x = 0, y = 0, label = text) +
+    ggplot2::theme_void() +
+    ggplot2::theme(plot.background = ggplot2::element_rect(fill = "white", colour = NA))
+}

@@ -1,0 +1,169 @@
+#' Sum counts by sample and cell type
+#'
+#' Adds up the raw counts of the cells of each sample and cell type. Each such sum is a *profile*.
+#' Labels and gene names come back exactly as they were given.
+#'
+#' Counts are recognised by their values. Negative, log-transformed and normalised values are
+#' refused, whatever their assay is called. Cells with NA as their sample or cell type are left
+#' out and counted. A gene that only some layers or files have is unmeasured (NA), not zero, in
+#' the profiles of the others.
+#'
+#' Input with one column for each sample and cell type is taken as already aggregated.
+#'
+#' A result of more than `getOption("cellverdict.max_gb", 8)` gigabytes is refused.
+#'
+#' @param x A SingleCellExperiment or SummarizedExperiment; a Seurat object of version 3 to 5,
+#'   split layers included; a dense or sparse genes x cells matrix; or a [simulate_cohort()].
+#' @param sample The column that identifies a sample, or several that do so together. Their
+#'   labels are then joined with `_`.
+#' @param cell_type The column of cell types. `NULL` is bulk data, with the one type `"bulk"`.
+#' @param ... Must be empty.
+#' @param donor The column of donors. Every later split keeps a donor's samples together. By
+#'   default a column named like donor, patient, subject or individual is used if it groups
+#'   several samples; otherwise each sample is its own donor.
+#' @param cell_data For a matrix, a data frame with a row for each column. Without it, the
+#'   columns are samples and their names are the ids.
+#' @param sample_data A data frame with a row for each sample, joined on the `sample` column.
+#' @param assay The assay with the counts. By default `"counts"`, and for Seurat `"RNA"`.
+#' @param n_cells For aggregated input, the column with each profile's number of cells, which is
+#'   otherwise unknown.
+#' @param fractional Whether to accept estimated counts that are not whole, as from SoupX or
+#'   alevin. They are summed as they are; only the count model rounds the sums.
+#' @param sum_duplicates Whether to add up genes that share a name. Otherwise they are keyed by
+#'   id where the data has ids, and refused where it has none.
+#' @param threads The number of threads. Results do not depend on it.
+#' @returns A list of class `pseudobulk`:
+#' * `counts`: a double matrix of genes x profiles.
+#' * `profiles`: `sample`, `cell_type` and `n_cells`, with a row for each column of `counts`.
+#' * `samples`: `sample`, `donor`, and each column that is constant within every sample.
+#' * `genes`: the key `gene`, and `id` and `symbol` where the data has them.
+#' * `left_out`: the number of `cells` that were left out for each `reason`.
+#' @seealso [pseudobulk-methods] to subset, combine, convert and plot the result.
+#' @examples
+#' cohort <- simulate_cohort(n_donors = 8, n_genes = 200)
+#' pb <- pseudobulk(cohort$counts, "sample", "cell_type", cell_data = cohort$cell_data)
+#' pb
+#' pb$samples
+#' @export
+pseudobulk <- function(x, sample, cell_type = NULL, ..., donor = NULL, cell_data = NULL,
+                       sample_data = NULL, assay = NULL, n_cells = NULL, fractional = FALSE,
+                       sum_duplicates = FALSE, threads = getOption("cellverdict.threads", 2)) {
+  check_no_dots(...)
+  check_required(sample)
+  check_flag(fractional)
+  check_flag(sum_duplicates)
+  check_threads(threads)
+  call <- current_env()
+  cells <- open_cells(x, cell_data, assay, sample)
+  check_columns(sample, cells$columns, several = TRUE)
+  check_columns(cell_type, cells$columns, allow_null = TRUE)
+  check_columns(n_cells, cells$columns, allow_null = TRUE)
+
+  parts <- cells$parts()
+  if (!sum_duplicates) for (part in parts) check_unique_genes(part$genes)
+  groups <- group_cells(cells, parts, sample, cell_type, n_cells, call)
+  united <- unite_genes(lapply(parts, `[[`, "genes"))
+  check_output_size(nrow(united$genes), groups$profiles, call)
+  described <- describe_samples(cells, groups$sample, sample, donor, sample_data, call)
+  new_pseudobulk(
+    counts = sum_parts(parts, united, groups, fractional, threads, call),
+    profiles = groups$profiles,
+    samples = described$samples,
+    genes = united$genes,
+    varying = described$varying,
+    left_out = groups$left_out,
+    settings = list(
+      sample = sample, cell_type = cell_type, donor = described$donor, assay = assay,
+      n_cells = n_cells, fractional = fractional, sum_duplicates = sum_duplicates
+    )
+  )
+}
+
+new_pseudobulk <- function(counts, profiles, samples, genes, varying, left_out, settings) {
+  fields <- list(
+    counts = counts, profiles = profiles, samples = samples, genes = genes, varying = varying,
+    left_out = left_out, settings = settings
+  )
+  new_result(fields, "pseudobulk")
+}
+
+# The sample and the profile of each cell, NA for those that are left out.
+group_cells <- function(cells, parts, sample, cell_type, n_cells, call) {
+  sample <- key_factor(lapply(sample, cell_labels, cells = cells, call = call), call)
+  type <- if (is.null(cell_type)) rep("bulk", cells$n) else cell_labels(cells, cell_type, call)
+  type <- as_label_factor(type)
+  faults <- list(
+    "no sample" = is.na(sample),
+    "no cell type" = is.na(type) & !is.na(sample),
+    "no counts layer" = tabulate(unlist(lapply(parts, `[[`, "cells"), use.names = FALSE), cells$n) == 0 &
+      !is.na(sample) & !is.na(type)
+  )
+  left_out <- tibble::tibble(reason = names(faults), cells = unname(vapply(faults, sum, 0L)))
+  left_out <- left_out[left_out$cells > 0, ]
+  reasons <- paste(left_out$cells, "with", left_out$reason, recycle0 = TRUE)
+  if (sum(left_out$cells) == cells$n) {
+    abort_input(c("There are no cells to sum.", x = if (cells$n > 0) "{reasons}."), call = call)
+  }
+  if (nrow(left_out) > 0) {
+    inform_user(c(i = "Left out {sum(left_out$cells)} cell{?s}: {reasons}."))
+    sample[Reduce(`|`, faults)] <- NA
+    sample <- as_label_factor(sample)
+  }
+
+  pair <- (as.integer(type) - 1) * nlevels(sample) + as.integer(sample)
+  pairs <- sort(unique(pair))
+  profile <- match(pair, pairs)
+  first <- match(pairs, pair)
+  profiles <- tibble::tibble(
+    sample = as.character(!!sample[first]),
+    cell_type = as.character(type[first]),
+    n_cells = count_cells(cells, profile, n_cells, call)
+  )
+  list(sample = sample, profile = profile, profiles = profiles, left_out = left_out)
+}
+
+count_cells <- function(cells, profile, column, call) {
+  if (is.null(column)) {
+    counted <- tabulate(profile)
+    return(if (all(counted == 1)) rep(NA_integer_, length(counted)) else counted)
+  }
+  used <- !is.na(profile)
+  n_cells <- cells$column(column)[used]
+  check_numbers(n_cells, min = 0, whole = TRUE, call = call)
+  as.integer(rowsum(n_cells, profile[used]))
+}
+
+check_output_size <- function(n_genes, profiles, call) {
+  limit <- getOption("cellverdict.max_gb", 8)
+  size <- 8 * as.double(n_genes) * nrow(profiles) / 1e9
+  if (size > limit) {
+    abort_input(c(
+      "The sums would take {signif(size, 3)} GB, over the limit of {limit} GB.",
+      x = "There are {length(unique(profiles$sample))} sample{?s} and
+           {length(unique(profiles$cell_type))} cell type{?s}.",
+      i = "Check that neither {.arg sample} nor {.arg cell_type} names a column of barcodes.",
+      i = "Raise the limit with {.code options(cellverdict.max_gb = {ceiling(size)})}."
+    ), call = call)
+  }
+}
+
+sum_parts <- function(parts, united, groups, fractional, threads, call) {
+  genes <- united$genes$gene
+  totals <- matrix(0, length(genes), nrow(groups$profiles), dimnames = list(genes, NULL))
+  columns <- zero_based(groups$profile)
+  for (i in seq_along(parts)) {
+    rows <- zero_based(united$rows[[i]])
+    parts[[i]]$each_block(function(block) {
+      seen <- engine(
+        rs_add_block, totals, block, rows[block$genes], columns[block$cells],
+        threads = threads, call = call
+      )
+      check_count_values(seen, block, parts[[i]]$origin, fractional, call)
+    })
+  }
+  for (i in which(lengths(lapply(united$rows, unique)) < length(genes))) {
+    touched <- stats::na.omit(unique(groups$profile[parts[[i]]$cells]))
+    totals[-united$rows[[i]], touched] <- NA
+  }
+  totals
+}

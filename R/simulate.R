@@ -1,0 +1,234 @@
+#' Simulate a cohort with known truth
+#'
+#' Makes single-cell counts, annotations and an embedding for a cohort in which you know what
+#' differs between the classes.
+#'
+#' Gene abundances are log-normal, and each cell type has markers of its own. Samples vary by
+#' donor, by gene programmes that make a cell type's genes correlate, and by noise that is larger
+#' for rare genes, so summed counts are overdispersed as real ones are. Cell type proportions and
+#' sequencing depth vary too. Every class but the first has its own planted genes in each signal
+#' cell type, half of them up and half down.
+#'
+#' @param n_donors The number of donors, shared equally between the classes, or a number for each.
+#' @param classes The names of the classes. The first is the reference.
+#' @param n_genes,n_cell_types The numbers of genes and cell types.
+#' @param n_cells The mean number of cells in a sample.
+#' @param ... Must be empty.
+#' @param effect The log2 fold change of planted genes; 0 for none.
+#' @param n_signal_types,n_signal_genes How many cell types carry planted genes, and how many each.
+#' @param abundance The fold change in the abundance of the signal cell types; 1 for none.
+#' @param samples_per_donor The number of samples of each donor.
+#' @param paired Whether each donor gives samples of every class, not of one.
+#' @param n_batches,n_studies The numbers of batches and studies, dealt to donors in rotation.
+#' @param donor_sd,batch_sd,study_sd The standard deviations of each gene's log2 shifts.
+#' @param depth The typical number of molecules in a cell.
+#' @param aggregate Whether to give one column for each sample and cell type, with the column
+#'   `n_cells`, in place of cells. That is far quicker for a large cohort.
+#' @param seed A seed for this call alone. By default `set.seed()` governs it.
+#' @inheritParams pseudobulk
+#' @returns A list of class `cellverdict_cohort`, which [pseudobulk()] and [as_sce()] take:
+#' * `counts`: a genes x cells matrix.
+#' * `cell_data`: `cell`, `sample`, `donor`, `condition`, `batch`, `study`, `sex`, `age` and
+#'   `cell_type`, with a row for each column of `counts`.
+#' * `embedding`: a cells x 10 matrix in which cell types form clusters; `NULL` if aggregated.
+#' * `truth`: the planted `genes` (`class`, `cell_type`, `gene`, `log2_fold_change`) and the
+#'   `abundance` changes (`cell_type`, `fold_change`).
+#' @examples
+#' cohort <- simulate_cohort(n_donors = 12, n_genes = 300, seed = 1)
+#' cohort
+#' cohort$truth$genes
+#' @export
+simulate_cohort <- function(n_donors = 40, classes = c("control", "disease"), n_genes = 1000,
+                            n_cell_types = 5, n_cells = 250, ..., effect = 1.5,
+                            n_signal_types = min(2, n_cell_types),
+                            n_signal_genes = min(20, n_genes %/% 4), abundance = 1,
+                            samples_per_donor = 1, paired = FALSE, n_batches = 1, n_studies = 1,
+                            donor_sd = 0.2, batch_sd = 0.3, study_sd = 0.5, depth = 1500,
+                            aggregate = FALSE, seed = NULL,
+                            threads = getOption("cellverdict.threads", 2)) {
+  check_no_dots(...)
+  design <- mget(setdiff(names(formals()), c("...", "seed")))
+  check_simulation(design)
+  check_count(seed, min = -.Machine$integer.max, allow_null = TRUE)
+  if (!is.null(seed)) local_seed(seed)
+
+  samples <- simulate_samples(design)
+  types <- sprintf("type_%0*d", nchar(n_cell_types), seq_len(n_cell_types))
+  genes <- sprintf("gene_%0*d", nchar(as.integer(n_genes)), seq_len(n_genes))
+  profiles <- simulate_profiles(samples, types, design)
+  expression <- simulate_rates(samples, types, genes, design)
+  cohort <- if (aggregate) {
+    draw_profiles(expression$rates, profiles, design)
+  } else {
+    draw_cells(expression$rates, profiles, types, design)
+  }
+  dimnames(cohort$counts) <- list(genes, cohort$cell_data[["cell"]])
+  expanded <- types[seq_len(n_signal_types * (abundance != 1))]
+  cohort$truth <- list(
+    genes = expression$planted,
+    abundance = tibble::tibble(cell_type = expanded, fold_change = abundance)
+  )
+  structure(cohort, class = "cellverdict_cohort")
+}
+
+check_simulation <- function(design, call = caller_env()) {
+  classes <- design$classes
+  if (!is.character(classes) || length(classes) < 2 || anyNA(classes) || anyDuplicated(classes)) {
+    abort_argument(classes, "two or more different names", "classes", call)
+  }
+  size <- if (length(design$n_donors) > 1) length(classes) else 1
+  check_numbers(design$n_donors, 1, whole = TRUE, size = size, arg = "n_donors", call = call)
+  counts <- c("n_genes", "n_cell_types", "n_cells", "samples_per_donor", "n_batches", "n_studies")
+  for (arg in counts) check_count(design[[arg]], arg = arg, call = call)
+  for (arg in c("effect", "abundance", "donor_sd", "batch_sd", "study_sd")) {
+    check_number(design[[arg]], min = 0, arg = arg, call = call)
+  }
+  for (arg in c("paired", "aggregate")) check_flag(design[[arg]], arg, call)
+  check_number(design$depth, 1, 1e7, arg = "depth", call = call)
+  check_count(design$n_signal_types, 0, design$n_cell_types, arg = "n_signal_types", call = call)
+  check_count(design$n_signal_genes, 0, design$n_genes, arg = "n_signal_genes", call = call)
+  check_threads(design$threads, call)
+}
+
+# Sets the seed until the calling function returns.
+local_seed <- function(seed, frame = caller_env()) {
+  if (!exists(".Random.seed", globalenv())) stats::runif(1)
+  restore <- call2("assign", ".Random.seed", get(".Random.seed", globalenv()), globalenv())
+  do.call(on.exit, list(restore, add = TRUE), envir = frame)
+  set.seed(seed)
+}
+
+simulate_samples <- function(design) {
+  classes <- design$classes
+  n <- sum(design$n_donors)
+  class <- if (length(design$n_donors) > 1) {
+    rep(seq_along(classes), design$n_donors)
+  } else {
+    sort(rep_len(seq_along(classes), n))
+  }
+  turn <- seq_len(n) - 1
+  donors <- tibble::tibble(
+    donor = sprintf("D%0*d", nchar(as.integer(n)), seq_len(n)),
+    condition = factor(classes[class], classes),
+    batch = paste0("batch_", turn %% design$n_batches + 1),
+    study = paste0("study_", turn %/% design$n_batches %% design$n_studies + 1),
+    sex = sample(rep_len(c("female", "male"), n)),
+    age = sample(20:80, n, replace = TRUE)
+  )
+  each <- design$samples_per_donor * if (design$paired) length(classes) else 1
+  samples <- donors[rep(seq_len(n), each = each), ]
+  if (design$paired) samples$condition[] <- classes
+  id <- if (each == 1) samples$donor else paste0(samples$donor, "_", seq_len(each))
+  tibble::add_column(samples, sample = id, .before = 1)
+}
+
+# Every sample and cell type, type by type, with its number of cells.
+simulate_profiles <- function(samples, types, design) {
+  n <- nrow(samples)
+  share <- outer(rep(1, n), 1 / sqrt(seq_along(types))) * stats::rlnorm(n * length(types), 0, 0.25)
+  cases <- samples$condition != design$classes[1]
+  signal <- seq_len(design$n_signal_types)
+  share[cases, signal] <- share[cases, signal] * design$abundance
+  total <- design$n_cells * stats::rlnorm(n, -0.02, 0.2)
+  profiles <- samples[rep(seq_len(n), length(types)), ]
+  profiles$cell_type <- rep(types, each = n)
+  profiles$n_cells <- stats::rpois(length(share), share / rowSums(share) * total)
+  profiles
+}
+
+# Each gene's share of the molecules of each profile.
+simulate_rates <- function(samples, types, genes, design) {
+  p <- length(genes)
+  noise <- function(columns, sd) matrix(stats::rnorm(p * columns, 0, sd), p)
+  shifts <- function(labels, sd) {
+    distinct <- unique(labels)
+    if (length(distinct) == 1) 0 else noise(length(distinct), sd)[, match(labels, distinct)]
+  }
+  abundance <- stats::rnorm(p, 0, 2)
+  shared <- shifts(samples$donor, design$donor_sd) + shifts(samples$batch, design$batch_sd) +
+    shifts(samples$study, design$study_sd)
+  rates <- matrix(0, p, nrow(samples) * length(types))
+  planted <- list()
+  for (type in seq_along(types)) {
+    level <- abundance + stats::rnorm(p, 0, 0.5) + 3 * (stats::runif(p) < 0.03)
+    programmes <- noise(5, 0.12) %*% matrix(stats::rnorm(5 * nrow(samples)), 5)
+    spread <- stats::rlnorm(p, -1.3, 0.4) * (1 + 0.5 * stats::plogis(-level))
+    log_rate <- level + shared + programmes + noise(nrow(samples), spread)
+    n_planted <- design$n_signal_genes * (type <= design$n_signal_types && design$effect > 0)
+    for (class in design$classes[-1]) {
+      # Planted genes are expressed well enough to be seen.
+      rows <- sort(order(level < 0, stats::runif(p))[seq_len(n_planted)])
+      change <- rep_len(c(1, -1), n_planted) * design$effect
+      members <- samples$condition == class
+      log_rate[rows, members] <- log_rate[rows, members] + change
+      planted[[length(planted) + 1]] <- tibble::tibble(
+        class = class, cell_type = types[type], gene = genes[rows], log2_fold_change = change
+      )
+    }
+    rate <- exp(log(2) * log_rate)
+    rates[, (type - 1) * nrow(samples) + seq_len(nrow(samples))] <- rate / rep(colSums(rate), each = p)
+  }
+  list(rates = rates, planted = bind_tables(planted))
+}
+
+draw_profiles <- function(rates, profiles, design) {
+  present <- which(profiles$n_cells > 0)
+  molecules <- profiles$n_cells * design$depth * stats::rlnorm(nrow(profiles), 0, 0.2)
+  draw <- function(profile) stats::rpois(nrow(rates), rates[, profile] * molecules[profile])
+  counts <- matrix(vapply(present, draw, numeric(nrow(rates))), nrow(rates))
+  list(counts = counts, cell_data = profiles[present, ], embedding = NULL)
+}
+
+draw_cells <- function(rates, profiles, types, design, call = caller_env()) {
+  by_sample <- order(match(profiles$sample, profiles$sample))
+  profile <- rep(by_sample, profiles$n_cells[by_sample])
+  n <- length(profile)
+  depth <- design$depth * stats::rlnorm(nrow(profiles), 0, 0.2)[profile] * stats::rlnorm(n, 0, 0.3)
+  drawn <- engine(
+    rs_draw_cells, rates, zero_based(profile), as.integer(ceiling(depth)), draw_seed(),
+    threads = design$threads, label = "Simulating cells", call = call
+  )
+  cell_data <- profiles[profile, setdiff(names(profiles), "n_cells")]
+  cell_data <- tibble::add_column(cell_data, cell = paste0("cell_", seq_len(n)), .before = 1)
+  sparse <- methods::getClass("dgCMatrix", where = asNamespace("Matrix"))
+  list(
+    counts = methods::new(sparse, i = drawn$i, p = drawn$p, x = drawn$x, Dim = c(nrow(rates), n)),
+    cell_data = cell_data,
+    embedding = simulate_embedding(cell_data, types, design)
+  )
+}
+
+simulate_embedding <- function(cell_data, types, design, dimensions = 10) {
+  offsets <- function(labels, sd, distinct = unique(labels)) {
+    centres <- matrix(stats::rnorm(length(distinct) * dimensions, 0, sd), ncol = dimensions)
+    centres[match(labels, distinct), , drop = FALSE]
+  }
+  embedding <- offsets(cell_data$cell_type, 3, types) + offsets(cell_data$donor, design$donor_sd) +
+    offsets(cell_data$batch, design$batch_sd) + stats::rnorm(nrow(cell_data) * dimensions)
+  dimnames(embedding) <- list(cell_data$cell, paste0("PC_", seq_len(dimensions)))
+  embedding
+}
+
+#' @export
+as_sce.cellverdict_cohort <- function(x, ...) {
+  check_no_dots(...)
+  SingleCellExperiment::SingleCellExperiment(
+    list(counts = x$counts),
+    colData = S4Vectors::DataFrame(x$cell_data, row.names = colnames(x$counts)),
+    reducedDims = if (is.null(x$embedding)) list() else list(PCA = x$embedding)
+  )
+}
+
+#' @export
+print.cellverdict_cohort <- function(x, ...) {
+  distinct <- function(column) length(unique(x$cell_data[[column]]))
+  print_lines(
+    "<simulated cohort> {nrow(x$counts)} genes x {ncol(x$counts)}
+     {if (is.null(x$embedding)) 'profiles' else 'cells'}",
+    "{distinct('sample')} samples of {distinct('donor')} donors,
+     {distinct('cell_type')} cell type{?s}",
+    "Planted: {nrow(x$truth$genes)} gene effect{?s} and
+     {nrow(x$truth$abundance)} abundance change{?s}"
+  )
+  invisible(x)
+}

@@ -1,0 +1,17 @@
+//! The algorithms of cellverdict. Nothing here knows R.
+//!
+//! Results never depend on the number of threads: sums run over fixed chunks that are added
+//! in order, and each tree, fold or cell has a random stream of its own.
+
+mod error;
+mod random;
+#[macro_use]
+mod simd;
+mod task;
+
+pub mod block;
+pub mod pseudobulk;
+pub mod simulate;
+
+pub use error::{Error, Result};
+pub use task::Task;

@@ -1,0 +1,17 @@
+//! Run-time choice of SIMD instructions.
+
+/// Compiles each function once per instruction set and picks the best one at run time. Whatever
+/// such a function calls in its loops must be `#[inline(always)]` to gain from that.
+macro_rules! simd {
+    ($($function:item)*) => {$(
+        // Rust can target AVX-512 from 1.89 on.
+        #[rustversion::attr(since(1.89), multiversion::multiversion(targets(
+            "x86_64+avx2+fma+bmi1+bmi2+popcnt+lzcnt+avx512f+avx512bw+avx512dq+avx512vl",
+            "x86_64+avx2+fma+bmi1+bmi2+popcnt+lzcnt"
+        )))]
+        #[rustversion::attr(before(1.89), multiversion::multiversion(targets(
+            "x86_64+avx2+fma+bmi1+bmi2+popcnt+lzcnt"
+        )))]
+        $function
+    )*};
+}

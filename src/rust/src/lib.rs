@@ -1,0 +1,15 @@
+//! The binding between R and `cellverdict-core`: slices in, vectors out, no statistics.
+
+use extendr_api::prelude::*;
+
+mod bridge;
+mod convert;
+
+mod pseudobulk;
+mod simulate;
+
+extendr_module! {
+    mod cellverdict;
+    use pseudobulk;
+    use simulate;
+}

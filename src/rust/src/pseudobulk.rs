@@ -1,0 +1,73 @@
+use cellverdict_core::Result;
+use cellverdict_core::block::{Block, Layout, Values};
+use cellverdict_core::pseudobulk::add_block;
+use extendr_api::prelude::*;
+use ndarray::{ArrayViewMut2, ShapeBuilder};
+
+use crate::bridge::{respond, run};
+use crate::convert::{field, integers, options, shape, unexpected};
+
+/// Keeps the vectors of an R block (see R/block.R) alive while a `Block` borrows them.
+pub struct RBlock {
+    values: Robj,
+    indices: Robj,
+    pointers: Robj,
+    layout: Layout,
+}
+
+impl RBlock {
+    pub fn new(block: &List) -> Result<Self> {
+        Ok(Self {
+            values: field(block, "values")?,
+            indices: field(block, "indices")?,
+            pointers: field(block, "pointers")?,
+            layout: options(&field(block, "layout")?)?,
+        })
+    }
+
+    pub fn view(&self) -> Result<Block<'_>> {
+        let values = match self.values.as_real_slice() {
+            Some(values) => Values::Double(values),
+            None => Values::Integer(integers(&self.values)?),
+        };
+        if self.indices.is_null() {
+            return Block::dense(values, self.layout);
+        }
+        let (indices, pointers) = (integers(&self.indices)?, integers(&self.pointers)?);
+        Block::sparse(values, indices, pointers, self.layout)
+    }
+}
+
+// Adds to `totals` in place, so the caller must be its only owner.
+#[extendr]
+fn rs_add_block(
+    mut totals: Robj,
+    block: List,
+    rows: &[i32],
+    columns: &[i32],
+    control: List,
+) -> Robj {
+    respond(|| {
+        let block = RBlock::new(&block)?;
+        let block = block.view()?;
+        let shape = shape(&totals)?;
+        let cells = totals
+            .as_real_slice_mut()
+            .ok_or_else(|| unexpected("not double"))?;
+        let totals = ArrayViewMut2::from_shape(shape.f(), cells).map_err(unexpected)?;
+        let seen = run(&control, |task| {
+            add_block(totals, &block, rows, columns, task)
+        })?;
+        Ok(list!(
+            min = seen.min,
+            max = seen.max,
+            fractional = seen.fractional,
+            missing = seen.missing
+        ))
+    })
+}
+
+extendr_module! {
+    mod pseudobulk;
+    fn rs_add_block;
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(cellverdict)
+
+test_check("cellverdict")

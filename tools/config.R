@@ -1,0 +1,35 @@
+# Writes src/Makevars from its template. Two environment variables serve developers:
+# CELLVERDICT_TARGET_DIR keeps cargo's build folder between installs, and DEBUG (which
+# rextendr::document() sets) also rewrites R/extendr-wrappers.R.
+source("tools/msrv.R")
+
+target_dir <- Sys.getenv("CELLVERDICT_TARGET_DIR")
+offline <- file.exists("src/rust/vendor.tar.xz") && !nzchar(Sys.getenv("NOT_CRAN"))
+unpack <- "tar xf rust/vendor.tar.xz && mkdir -p .cargo && cp rust/vendor-config.toml"
+
+values <- c(
+  TARGET_DIR = if (nzchar(target_dir)) target_dir else "rust/target",
+  CRAN_FLAGS = if (offline) "-j 2 --offline" else "",
+  CARGO_HOME = if (offline) "CARGO_HOME=\"$(CURDIR)/.cargo\"" else "",
+  UNPACK_VENDOR = if (offline) paste(unpack, ".cargo/config.toml") else "",
+  WRITE_WRAPPERS = if (nzchar(Sys.getenv("DEBUG"))) {
+    "$(CARGO) run --bin document $(CARGO_FLAGS)"
+  } else {
+    ""
+  },
+  LINK_FLAGS = if (Sys.info()[["sysname"]] == "Linux") {
+    "-Wl,--gc-sections,--exclude-libs,ALL,-S"
+  } else {
+    ""
+  }
+)
+
+makevars <- if (.Platform$OS.type == "windows") "src/Makevars.win" else "src/Makevars"
+lines <- readLines(paste0(makevars, ".in"))
+for (name in names(values)) {
+  lines <- gsub(paste0("@", name, "@"), values[[name]], lines, fixed = TRUE)
+}
+# A binary connection keeps the line endings that make expects on Windows too.
+connection <- file(makevars, "wb")
+writeLines(lines, connection)
+close(connection)

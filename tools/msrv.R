@@ -1,0 +1,24 @@
+# Stops the installation, with the way out, when Rust is missing or older than DESCRIPTION asks.
+local({
+  requirements <- read.dcf("DESCRIPTION", "SystemRequirements")[[1]]
+  needed <- sub(".*rustc >= ([0-9.]+).*", "\\1", requirements)
+  cargo_bin <- file.path(Sys.getenv("HOME"), ".cargo", "bin")
+  Sys.setenv(PATH = paste(Sys.getenv("PATH"), cargo_bin, sep = .Platform$path.sep))
+
+  refuse <- function(found) {
+    stop(
+      "cellverdict needs Rust ", needed, " or newer, but ", found, ".\n",
+      "  Install or update it with rustup (https://rustup.rs), or\n",
+      "  on Debian 12 with `apt-get install cargo-web`, on macOS with `brew install rust`.",
+      call. = FALSE
+    )
+  }
+  for (program in c("cargo", "rustc")) {
+    if (!nzchar(Sys.which(program))) refuse(paste0("`", program, "` is not on the PATH"))
+  }
+  banner <- suppressWarnings(system2("rustc", "--version", stdout = TRUE))[1]
+  if (!grepl("^rustc [0-9]", banner)) refuse("`rustc --version` fails")
+  installed <- sub("^rustc ([0-9.]+).*", "\\1", banner)
+  if (package_version(installed) < needed) refuse(paste("this machine has", installed))
+  message("Using ", system2("cargo", "--version", stdout = TRUE), "\nUsing ", banner)
+})
