@@ -7,7 +7,11 @@ sce_cells <- function(x, assay, call) {
     if (inherits(values, "Rle")) S4Vectors::decode(values) else values
   }
   parts <- function() list(sce_part(x, assay, call))
-  new_cells(ncol(x), names(annotations), column, parts, function() colnames(x))
+  new_cells(
+    ncol(x), names(annotations), column, parts, function() colnames(x),
+    embeddings = if (inherits(x, "SingleCellExperiment")) SingleCellExperiment::reducedDimNames(x),
+    embedding = function(name) as.matrix(SingleCellExperiment::reducedDim(x, name))
+  )
 }
 
 sce_part <- function(x, assay, call) {

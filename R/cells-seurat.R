@@ -4,7 +4,16 @@
 seurat_cells <- function(x, assay, call) {
   annotations <- attr(x, "meta.data")
   parts <- function() seurat_parts(x, assay, rownames(annotations), call)
-  table_cells(annotations, parts, rownames(annotations))
+  reductions <- attr(x, "reductions")
+  # A reduction may cover only some cells, as after sketching. The others get NA.
+  embedding <- function(name) {
+    values <- attr(reductions[[name]], "cell.embeddings")
+    if (identical(rownames(values), rownames(annotations))) {
+      return(values)
+    }
+    values[match(rownames(annotations), rownames(values)), , drop = FALSE]
+  }
+  table_cells(annotations, parts, rownames(annotations), names(reductions), embedding)
 }
 
 # Each layer as its matrix and the names of its genes and cells.

@@ -6,9 +6,14 @@
 #' @param parts A function of no arguments that returns a list of `new_part()`. It is called only
 #'   by analyses that need counts.
 #' @param ids A function of no arguments that returns the cells' names, or `NULL`.
+#' @param embeddings The names of the embeddings.
+#' @param embedding A function from one of those names to a cells x dimensions matrix.
 #' @noRd
-new_cells <- function(n, columns, column, parts, ids) {
-  list(n = n, columns = columns, column = column, parts = parts, ids = ids)
+new_cells <- function(n, columns, column, parts, ids, embeddings = NULL, embedding = NULL) {
+  list(
+    n = n, columns = columns, column = column, parts = parts, ids = ids,
+    embeddings = as.character(embeddings), embedding = embedding
+  )
 }
 
 #' Counts that share one list of genes
@@ -32,7 +37,7 @@ open_cells <- function(x, cell_data = NULL, assay = NULL, sample = NULL, call = 
     abort_input("{.arg cell_data} goes with a matrix; {.arg x} has annotations.", call = call)
   }
   if (inherits(x, "cellverdict_cohort")) {
-    matrix_cells(x$counts, x$cell_data, sample, call)
+    cohort_cells(x, call)
   } else if (inherits(x, "Seurat")) {
     seurat_cells(x, assay, call)
   } else if (inherits(x, "SummarizedExperiment")) {
@@ -47,8 +52,14 @@ is_count_matrix <- function(x) {
 }
 
 # Cells whose annotations are already a table in memory.
-table_cells <- function(table, parts, ids) {
-  new_cells(nrow(table), names(table), function(name) table[[name]], parts, function() ids)
+table_cells <- function(table, parts, ids, ...) {
+  new_cells(nrow(table), names(table), function(name) table[[name]], parts, function() ids, ...)
+}
+
+cohort_cells <- function(x, call) {
+  parts <- matrix_cells(x$counts, x$cell_data, NULL, call)$parts
+  embeddings <- if (!is.null(x$embedding)) "PCA"
+  table_cells(x$cell_data, parts, colnames(x$counts), embeddings, function(name) x$embedding)
 }
 
 matrix_part <- function(x, genes, cells, origin, call) {
