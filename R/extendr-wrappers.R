@@ -4,6 +4,12 @@
 #' @useDynLib cellverdict, .registration = TRUE
 NULL
 
+rs_forest_fit <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_fit, x, classes, weights, settings, control)
+
+rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict, forest, x, control)
+
+rs_forest_shap <- function(forest, x, control) .Call(wrap__rs_forest_shap, forest, x, control)
+
 rs_add_block <- function(totals, block, rows, columns, control) .Call(wrap__rs_add_block, totals, block, rows, columns, control)
 
 rs_draw_cells <- function(rates, profile, depth, seed, control) .Call(wrap__rs_draw_cells, rates, profile, depth, seed, control)

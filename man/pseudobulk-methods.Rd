@@ -14,7 +14,7 @@
 
 as_sce(x, ...)
 
-autoplot.pseudobulk(object, ...)
+\method{autoplot}{pseudobulk}(object, ...)
 }
 \arguments{
 \item{x, object}{A \code{\link[=pseudobulk]{pseudobulk()}}.}

@@ -5,11 +5,13 @@ use extendr_api::prelude::*;
 mod bridge;
 mod convert;
 
+mod forest;
 mod pseudobulk;
 mod simulate;
 
 extendr_module! {
     mod cellverdict;
+    use forest;
     use pseudobulk;
     use simulate;
 }

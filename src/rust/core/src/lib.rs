@@ -10,6 +10,7 @@ mod simd;
 mod task;
 
 pub mod block;
+pub mod forest;
 pub mod pseudobulk;
 pub mod simulate;
 

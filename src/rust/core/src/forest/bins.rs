@@ -1,0 +1,96 @@
+//! Replaces each value by a byte that keeps its order, so that no split needs a sort.
+
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+
+use crate::{Error, Result, Task};
+
+pub(super) const BINS: usize = 256;
+
+/// A column with up to 256 distinct values loses nothing. Others are cut at 255 quantiles.
+pub struct Binned<'a> {
+    pub(super) x: ArrayView2<'a, f64>,
+    codes: Vec<u8>,
+}
+
+impl<'a> Binned<'a> {
+    /// `x` has a row for each sample, and is quickest when column-major.
+    pub fn new(x: ArrayView2<'a, f64>, task: &Task) -> Result<Self> {
+        let rows = x.nrows();
+        if x.is_empty() {
+            return Err(Error::Input("A forest needs rows and columns.".into()));
+        }
+        let mut codes = vec![0; x.len()];
+        let columns = codes.par_chunks_mut(rows).enumerate();
+        columns.with_min_len(1 + 16_384 / rows).try_for_each_init(
+            || (Vec::new(), Vec::new()),
+            |(values, sorted), (feature, codes)| {
+                values.clear();
+                values.extend(x.column(feature));
+                if !values
+                    .iter()
+                    .fold(true, |all, value: &f64| all & value.is_finite())
+                {
+                    let column = feature + 1;
+                    return Err(Error::Input(format!(
+                        "Column {column} holds NA, NaN or infinite values."
+                    )));
+                }
+                if rows <= BINS {
+                    rank(values, codes);
+                } else {
+                    cut(values, sorted, codes);
+                }
+                task.check()
+            },
+        )?;
+        Ok(Self { x, codes })
+    }
+
+    #[inline(always)]
+    pub(super) fn column(&self, feature: usize) -> &[u8] {
+        &self.codes[feature * self.x.nrows()..][..self.x.nrows()]
+    }
+}
+
+simd! {
+    /// Counts the smaller values. For so few, all pairs at once are quicker than a sort.
+    fn rank(values: &[f64], codes: &mut [u8]) {
+        const LANES: usize = 32;
+        for (chunk, codes) in values.chunks(LANES).zip(codes.chunks_mut(LANES)) {
+            let mut own = [0.0; LANES];
+            own[..chunk.len()].copy_from_slice(chunk);
+            let mut smaller = [0u64; LANES];
+            for &other in values {
+                for lane in 0..LANES {
+                    smaller[lane] += u64::from(other < own[lane]);
+                }
+            }
+            for (code, count) in codes.iter_mut().zip(smaller) {
+                *code = count as u8;
+            }
+        }
+    }
+}
+
+fn cut(values: &[f64], sorted: &mut Vec<f64>, codes: &mut [u8]) {
+    sorted.clear();
+    sorted.extend(values);
+    sorted.sort_unstable_by(f64::total_cmp);
+    let mut distinct = sorted.chunk_by(|left, right| left == right).count();
+    // The largest value of each bin. Rows that are left share the bins that are left, so a
+    // heavy tie, such as the zeros of a gene, costs one bin only.
+    let mut tops = [f64::INFINITY; BINS];
+    let (mut bin, mut held, mut left) = (0, 0, sorted.len());
+    for tie in sorted.chunk_by(|left, right| left == right) {
+        held += tie.len();
+        distinct -= 1;
+        if held * (BINS - bin) >= left || distinct < BINS - bin {
+            tops[bin] = tie[0];
+            (bin, left, held) = (bin + 1, left - held, 0);
+        }
+    }
+    for (code, &value) in codes.iter_mut().zip(values) {
+        *code = tops.partition_point(|&top| top < value) as u8;
+    }
+}

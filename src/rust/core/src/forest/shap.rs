@@ -1,0 +1,303 @@
+//! Exact path-dependent TreeSHAP, for many rows abreast.
+//!
+//! On the way to a leaf of value `v`, let `z_j` be the share of the cover that passes the splits
+//! on feature `j`, `o_j` be 1 if the row passes them and else 0, and `f_j(t) = z_j (1 - t) + o_j t`.
+//! The leaf gives feature `i` the value `v (o_i - z_i) ∫ prod_{j != i} f_j(t) dt` over 0 to 1.
+//! That is a polynomial, so Gauss quadrature is exact. One walk of the tree multiplies the `f_j`
+//! on the way down and sums the leaves on the way up. Where a feature recurs on a path, each
+//! edge adds the change that it makes to `(o_i - z_i) / f_i`.
+
+use ndarray::{Array3, ArrayView2};
+use rayon::prelude::*;
+
+use super::{Forest, Tree};
+use crate::{Result, Task};
+
+const LANES: usize = 32;
+type Lanes = [f64; LANES];
+
+pub struct Shap {
+    /// The features that the forest splits on, ascending. All others have the value zero.
+    pub features: Vec<usize>,
+    /// Classes x `features` x rows. With `base`, a row's values add up to its probability.
+    pub values: Array3<f64>,
+    pub base: Vec<f64>,
+}
+
+impl Forest {
+    /// The mean prediction for each class, over the draws that grew the trees.
+    pub fn base(&self) -> Vec<f64> {
+        let total = |class| {
+            self.trees
+                .iter()
+                .map(|tree| tree.shares[class])
+                .sum::<f64>()
+        };
+        let classes = 0..self.n_classes;
+        classes
+            .map(|class| total(class) / self.trees.len() as f64)
+            .collect()
+    }
+
+    pub fn shap(&self, x: ArrayView2<f64>, task: &Task) -> Result<Shap> {
+        self.check_width(x)?;
+        let splits = self.trees.iter().flat_map(Tree::splits);
+        let mut features: Vec<usize> = splits.map(|(_, node)| node.feature as usize).collect();
+        features.sort_unstable();
+        features.dedup();
+        // Probabilities add up to 1, so the last class follows from the others.
+        let (free, width) = (self.n_classes - 1, features.len());
+        let mut blocks: Vec<(Vec<Lanes>, Vec<Lanes>)> = (0..x.nrows().div_ceil(LANES))
+            .into_par_iter()
+            .map(|block| {
+                let row = |lane: usize| (block * LANES + lane).min(x.nrows() - 1);
+                let lanes = |&feature| std::array::from_fn(|lane| x[[row(lane), feature]]);
+                (
+                    features.iter().map(lanes).collect(),
+                    vec![[0.0; LANES]; free * width],
+                )
+            })
+            .collect();
+        for tree in &self.trees {
+            let walk = Walk::new(tree, &features);
+            blocks.par_iter_mut().try_for_each_init(
+                || Levels::new(&walk),
+                |levels, (x, phi)| {
+                    for class in 0..free {
+                        explain(&walk, class, x, &mut phi[class * width..], levels);
+                    }
+                    task.check()
+                },
+            )?;
+        }
+        let mean = |class: usize, at: usize, row: usize| {
+            blocks[row / LANES].1[class * width + at][row % LANES] / self.trees.len() as f64
+        };
+        let shape = (self.n_classes, width, x.nrows());
+        let values = Array3::from_shape_fn(shape, |(class, at, row)| match class < free {
+            true => mean(class, at, row),
+            false => -(0..free).map(|class| mean(class, at, row)).sum::<f64>(),
+        });
+        Ok(Shap {
+            features,
+            values,
+            base: self.base(),
+        })
+    }
+}
+
+/// The link from a split to one child.
+struct Edge {
+    child: usize,
+    /// The child's depth, and that of the last edge above it on the same feature, or 0.
+    level: usize,
+    earlier: usize,
+    /// The feature's position among those in use.
+    column: usize,
+    threshold: f64,
+    is_right: bool,
+    /// `z` before this edge, and the share of the cover that the edge keeps.
+    before: f64,
+    kept: f64,
+}
+
+/// What an edge does at one quadrature point to a row that passes it, or first fails there.
+struct Terms {
+    pass_factor: f64,
+    fail_factor: f64,
+    pass_gain: f64,
+    fail_gain: f64,
+}
+
+/// A tree's edges in depth-first order, with all that does not depend on the rows.
+struct Walk<'a> {
+    tree: &'a Tree,
+    edges: Vec<Edge>,
+    terms: Vec<Terms>,
+    points: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn new(tree: &'a Tree, features: &[usize]) -> Self {
+        let mut edges: Vec<Edge> = Vec::with_capacity(tree.nodes.len());
+        let (mut path, mut degree): (Vec<usize>, usize) = (Vec::new(), 0);
+        let mut pending = Vec::new();
+        if !tree.is_leaf(0) {
+            pending.extend([(0, true, 1, 0), (0, false, 1, 0)]);
+        }
+        while let Some((parent, is_right, level, distinct)) = pending.pop() {
+            let node = tree.nodes[parent];
+            let child = node.left as usize + usize::from(is_right);
+            let column = features.partition_point(|&feature| feature < node.feature as usize);
+            path.truncate(level - 1);
+            let earlier = path
+                .iter()
+                .map(|&at| &edges[at])
+                .rfind(|edge| edge.column == column);
+            let distinct = distinct + usize::from(earlier.is_none());
+            degree = degree.max(distinct);
+            let edge = Edge {
+                child,
+                level,
+                earlier: earlier.map_or(0, |edge| edge.level),
+                column,
+                threshold: node.threshold,
+                is_right,
+                before: earlier.map_or(1.0, |edge| edge.before * edge.kept),
+                kept: tree.cover[child] / tree.cover[parent],
+            };
+            path.push(edges.len());
+            edges.push(edge);
+            if !tree.is_leaf(child) {
+                pending.extend([true, false].map(|side| (child, side, level + 1, distinct)));
+            }
+        }
+        let rule = gauss_legendre(degree.div_ceil(2));
+        let pairs = edges
+            .iter()
+            .flat_map(|edge| rule.iter().map(move |point| (edge, point)));
+        let terms = pairs.map(|(edge, &(t, weight))| {
+            let z = edge.before * edge.kept;
+            let (was, passed) = (edge.before * (1.0 - t) + t, z * (1.0 - t) + t);
+            let gained = (1.0 - edge.before) / was;
+            Terms {
+                pass_factor: passed / was,
+                fail_factor: z * (1.0 - t) / was,
+                pass_gain: weight * ((1.0 - z) / passed - gained),
+                fail_gain: weight * (-1.0 / (1.0 - t) - gained),
+            }
+        });
+        Self {
+            tree,
+            terms: terms.collect(),
+            edges,
+            points: rule.len(),
+        }
+    }
+}
+
+/// The state of the rows at each depth of the current path.
+struct Levels {
+    /// `o` of the edge's feature.
+    passes: Vec<Lanes>,
+    /// At each quadrature point, the product of the `f_j`, and its sum over the leaves so far.
+    products: Vec<Lanes>,
+    sums: Vec<Lanes>,
+    path: Vec<usize>,
+}
+
+impl Levels {
+    fn new(walk: &Walk) -> Self {
+        let levels = 1 + walk.edges.iter().map(|edge| edge.level).max().unwrap_or(0);
+        Self {
+            passes: vec![[1.0; LANES]; levels],
+            products: vec![[1.0; LANES]; levels * walk.points],
+            sums: vec![[0.0; LANES]; levels * walk.points],
+            path: Vec::with_capacity(levels),
+        }
+    }
+}
+
+simd! {
+    fn explain(walk: &Walk, class: usize, x: &[Lanes], phi: &mut [Lanes], levels: &mut Levels) {
+        for (at, edge) in walk.edges.iter().enumerate() {
+            descend(walk, at, class, x, levels);
+            levels.path.push(at);
+            let next = walk.edges.get(at + 1).map_or(1, |edge| edge.level);
+            for _ in next..=edge.level {
+                let done = levels.path.pop().expect("the path is as long as the level");
+                ascend(walk, done, phi, levels);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
+    let mut values = [0.0; LANES];
+    for (lane, place) in values.iter_mut().enumerate() {
+        *place = value(lane);
+    }
+    values
+}
+
+#[inline(always)]
+fn descend(walk: &Walk, at: usize, class: usize, x: &[Lanes], levels: &mut Levels) {
+    let (edge, points) = (&walk.edges[at], walk.points);
+    let (passed, values) = (levels.passes[edge.earlier], &x[edge.column]);
+    let passes = lanes(|l| {
+        if (values[l] > edge.threshold) == edge.is_right {
+            passed[l]
+        } else {
+            0.0
+        }
+    });
+    levels.passes[edge.level] = passes;
+    let leaf = walk
+        .tree
+        .is_leaf(edge.child)
+        .then(|| walk.tree.shares_at(edge.child)[class]);
+    let (above, here) = levels.products.split_at_mut(edge.level * points);
+    let above = &above[(edge.level - 1) * points..];
+    let sums = &mut levels.sums[edge.level * points..];
+    for (point, terms) in walk.terms[at * points..][..points].iter().enumerate() {
+        let above = &above[point];
+        let product = lanes(|l| {
+            let failed = if passed[l] > 0.0 {
+                terms.fail_factor
+            } else {
+                edge.kept
+            };
+            above[l]
+                * if passes[l] > 0.0 {
+                    terms.pass_factor
+                } else {
+                    failed
+                }
+        });
+        match leaf {
+            Some(value) => sums[point] = lanes(|l| product[l] * value),
+            None => here[point] = product,
+        }
+    }
+}
+
+#[inline(always)]
+fn ascend(walk: &Walk, at: usize, phi: &mut [Lanes], levels: &mut Levels) {
+    let (edge, points) = (&walk.edges[at], walk.points);
+    let (above, here) = levels.sums.split_at_mut(edge.level * points);
+    let above = &mut above[(edge.level - 1) * points..];
+    let (mut pass, mut fail) = ([0.0; LANES], [0.0; LANES]);
+    for (point, terms) in walk.terms[at * points..][..points].iter().enumerate() {
+        let (sum, parent) = (here[point], &mut above[point]);
+        pass = lanes(|l| pass[l] + terms.pass_gain * sum[l]);
+        fail = lanes(|l| fail[l] + terms.fail_gain * sum[l]);
+        *parent = if edge.is_right {
+            lanes(|l| parent[l] + sum[l])
+        } else {
+            sum
+        };
+    }
+    let (passed, passes) = (&levels.passes[edge.earlier], &levels.passes[edge.level]);
+    let phi = &mut phi[edge.column];
+    *phi = lanes(|l| phi[l] + passes[l] * pass[l] + (passed[l] - passes[l]) * fail[l]);
+}
+
+/// The points and weights of Gauss-Legendre quadrature on 0 to 1, by Newton's method.
+fn gauss_legendre(points: usize) -> Vec<(f64, f64)> {
+    let n = points as f64;
+    let point = |root: usize| {
+        let mut x = libm::cos(std::f64::consts::PI * (root as f64 + 0.75) / (n + 0.5));
+        let mut slope = 1.0;
+        for _ in 0..8 {
+            let (lower, value) = (1..=points).fold((0.0, 1.0), |(lower, value), k| {
+                let k = k as f64;
+                (value, ((2.0 * k - 1.0) * x * value - (k - 1.0) * lower) / k)
+            });
+            slope = n * (x * value - lower) / (x * x - 1.0);
+            x -= value / slope;
+        }
+        ((1.0 - x) / 2.0, 1.0 / ((1.0 - x * x) * slope * slope))
+    };
+    (0..points).map(point).collect()
+}
