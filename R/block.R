@@ -1,4 +1,6 @@
 # A block is a piece of a count matrix in the form that Rust borrows (core/src/block.rs).
+# Blocks of one part never overlap. A sparse block's indices may come in any order, and a block may
+# hold only some of its cells' genes.
 
 #' @param genes,cells Which of its part's genes, and of all cells, the block holds.
 #' @param indices,pointers 0-based, for a sparse block.
@@ -31,12 +33,70 @@ as_csc <- function(x) {
   methods::as(methods::as(methods::as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
 }
 
-# The non-zero values of up to `most` evenly spaced runs (cells, unless the block runs by gene).
-sample_runs <- function(block, most = 50) {
-  runs <- if (block$layout$by_gene) block$layout$genes else block$layout$cells
-  pointers <- block$pointers %||% (length(block$values) / runs * 0:runs)
-  lapply(unique(round(seq(1, runs, length.out = min(runs, most)))), function(run) {
-    values <- block$values[pointers[run] + seq_len(pointers[run + 1] - pointers[run])]
-    values[values != 0]
+is_on_disk <- function(x) {
+  isS4(x) && (inherits(x, "DelayedArray") || inherits(x, "IterableMatrix")) && length(dim(x)) == 2
+}
+
+each_matrix_block <- function(x, cells, visit) {
+  if (!is_on_disk(x)) {
+    return(visit(matrix_block(x, cells)))
+  }
+  delayed <- inherits(x, "DelayedArray")
+  sparse <- !delayed || DelayedArray::is_sparse(x)
+  # Few of a sparse tile's entries are stored.
+  pieces <- tiles(dim(x), if (delayed) DelayedArray::chunkdim(x), block_size() * (1 + 4 * sparse))
+  each_piece(pieces, FALSE, function(tile) {
+    values <- x[tile$genes, tile$cells, drop = FALSE]
+    values <- if (sparse) methods::as(values, "dgCMatrix") else as.matrix(values)
+    visit(matrix_block(values, cells[tile$cells], tile$genes))
   })
+}
+
+# The number of values that are read at once: a quarter of a second's worth, for Ctrl-C.
+block_size <- function(probe = FALSE) {
+  if (probe) 1e5 else getOption("cellverdict.block_size", 4e6)
+}
+
+# Cuts a matrix into tiles of about `most` entries along its chunks, in whole cells if they fit.
+tiles <- function(size, chunk, most) {
+  chunk <- pmax(pmin(chunk %||% c(size[1], 1), size), 1)
+  n_genes <- min(max(size[1], 1), chunk[1] * max(1, most %/% prod(chunk)))
+  n_cells <- chunk[2] * max(1, most %/% (as.double(n_genes) * chunk[2]))
+  ranges <- function(n, step) {
+    lapply(seq_len(ceiling(n / step)) - 1, function(i) (i * step + 1):min(n, (i + 1) * step))
+  }
+  genes <- ranges(size[1], n_genes)
+  cells <- ranges(size[2], n_cells)
+  Map(list, genes = rep(genes, length(cells)), cells = rep(cells, each = length(genes)))
+}
+
+# With `probe`, only the first, middle and last.
+each_piece <- function(pieces, probe, visit) {
+  if (probe || length(pieces) < 3) {
+    for (piece in pieces[evenly(length(pieces), 3)]) visit(piece)
+    return(invisible())
+  }
+  bar <- cli::cli_progress_bar("Reading counts", total = length(pieces))
+  for (piece in pieces) {
+    visit(piece)
+    cli::cli_progress_update(id = bar)
+  }
+}
+
+evenly <- function(n, most) {
+  unique(round(seq(1, n, length.out = min(n, most))))
+}
+
+# A sparse block of whole cells, without some genes.
+keep_genes <- function(block, kept) {
+  if (all(kept)) {
+    return(block)
+  }
+  inspect_block(block, NULL)
+  stays <- kept[block$indices + 1L]
+  new_block(
+    block$values[stays], seq_len(sum(kept)), block$cells,
+    indices = (cumsum(kept) - 1L)[block$indices[stays] + 1L],
+    pointers = c(0L, cumsum(stays))[block$pointers + 1L]
+  )
 }

@@ -7,10 +7,13 @@ sce_cells <- function(x, assay, call) {
     if (inherits(values, "Rle")) S4Vectors::decode(values) else values
   }
   parts <- function() list(sce_part(x, assay, call))
+  # `reducedDims()` first updates the whole object, which fails if a later Bioconductor saved it.
+  reduced <- if (inherits(x, "SingleCellExperiment")) {
+    SingleCellExperiment::int_colData(x)[["reducedDims"]]
+  }
   new_cells(
     ncol(x), names(annotations), column, parts, function() colnames(x),
-    embeddings = if (inherits(x, "SingleCellExperiment")) SingleCellExperiment::reducedDimNames(x),
-    embedding = function(name) as.matrix(SingleCellExperiment::reducedDim(x, name))
+    embeddings = names(reduced), embedding = function(name) as.matrix(reduced[[name]])
   )
 }
 

@@ -19,7 +19,7 @@ seurat_cells <- function(x, assay, call) {
 # Each layer as its matrix and the names of its genes and cells.
 seurat_layers <- function(assay) {
   if (is.null(attr(assay, "layers"))) {
-    slots <- Filter(function(x) prod(dim(x)) > 0, attributes(assay)[c("counts", "data")])
+    slots <- Filter(function(x) is_count_matrix(x) && prod(dim(x)) > 0, attributes(assay)[c("counts", "data")])
     return(lapply(slots, function(x) list(x = x, genes = rownames(x), cells = colnames(x))))
   }
   members <- function(map, layer) {

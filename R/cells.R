@@ -27,28 +27,55 @@ new_part <- function(genes, cells, origin, each_block) {
   list(genes = genes, cells = cells, origin = origin, each_block = each_block)
 }
 
-open_cells <- function(x, cell_data = NULL, assay = NULL, sample = NULL, call = caller_env()) {
+#' @param labels Further columns that stay text if `cell_data` is read from a file.
+#' @noRd
+open_cells <- function(x, cell_data = NULL, assay = NULL, sample = NULL, call = caller_env(),
+                       labels = NULL) {
   force(call)
   check_string(assay, allow_null = TRUE, call = call)
-  if (is_count_matrix(x)) {
-    return(matrix_cells(x, cell_data, sample, call))
-  }
-  if (!is.null(cell_data)) {
-    abort_input("{.arg cell_data} goes with a matrix; {.arg x} has annotations.", call = call)
-  }
-  if (inherits(x, "cellverdict_cohort")) {
-    cohort_cells(x, call)
-  } else if (inherits(x, "Seurat")) {
-    seurat_cells(x, assay, call)
-  } else if (inherits(x, "SummarizedExperiment")) {
-    sce_cells(x, assay, call)
+  annotations <- read_annotations(cell_data, unlist(Filter(is.character, list(sample, labels))), call)
+  cells <- if (is.character(x) && !is.matrix(x)) {
+    file_cells(x, annotations, assay, sample, call)
   } else {
-    abort_argument(x, "a SingleCellExperiment, a Seurat object or a matrix of counts", "x", call)
+    container_cells(x, assay, call)
+  }
+  if (isTRUE(cells$bare)) {
+    annotate_matrix(cells, annotations, sample, call)
+  } else if (is.null(annotations)) {
+    cells
+  } else {
+    join_annotations(cells, annotations, sample, call)
   }
 }
 
+container_cells <- function(x, assay, call) {
+  load_class(x)
+  # By name first, so that a Seurat object opens without Seurat.
+  if (identical(c(class(x)), "Seurat") || inherits(x, "Seurat")) {
+    seurat_cells(x, assay, call)
+  } else if (inherits(x, "cellverdict_cohort")) {
+    embeddings <- if (!is.null(x$embedding)) "PCA"
+    parts <- matrix_cells(x$counts, call)$parts
+    table_cells(x$cell_data, parts, colnames(x$counts), embeddings, function(name) x$embedding)
+  } else if (inherits(x, "SummarizedExperiment")) {
+    sce_cells(x, assay, call)
+  } else if (is_count_matrix(x)) {
+    matrix_cells(x, call)
+  } else {
+    expected <- "a SingleCellExperiment, a Seurat object, a matrix of counts or files of cells"
+    abort_argument(x, expected, "x", call)
+  }
+}
+
+# Asked about an S4 object from a file, R would attach its package, and dozens more, noisily.
+load_class <- function(x) {
+  package <- attr(class(x), "package")
+  if (!is.null(package) && !startsWith(package, "Seurat")) requireNamespace(package, quietly = TRUE)
+}
+
 is_count_matrix <- function(x) {
-  (is.matrix(x) && is.numeric(x)) || (isS4(x) && inherits(x, "Matrix"))
+  load_class(x)
+  (is.matrix(x) && is.numeric(x)) || (isS4(x) && inherits(x, "Matrix")) || is_on_disk(x)
 }
 
 # Cells whose annotations are already a table in memory.
@@ -56,50 +83,33 @@ table_cells <- function(table, parts, ids, ...) {
   new_cells(nrow(table), names(table), function(name) table[[name]], parts, function() ids, ...)
 }
 
-cohort_cells <- function(x, call) {
-  parts <- matrix_cells(x$counts, x$cell_data, NULL, call)$parts
-  embeddings <- if (!is.null(x$embedding)) "PCA"
-  table_cells(x$cell_data, parts, colnames(x$counts), embeddings, function(name) x$embedding)
-}
-
 matrix_part <- function(x, genes, cells, origin, call) {
   if (!is_count_matrix(x)) {
     abort_input("Counts must be a numeric matrix, but {origin} is {describe(x)}.", call = call)
   }
-  new_part(genes, cells, origin, function(visit) visit(matrix_block(x, cells)))
+  new_part(genes, cells, origin, function(visit) each_matrix_block(x, cells, visit))
 }
 
-matrix_cells <- function(x, cell_data, sample, call) {
-  if (is.null(cell_data)) {
-    if (is.null(colnames(x)) || !is_string(sample)) {
-      abort_input("A matrix needs {.arg cell_data}, with a row for each column.", call = call)
-    }
-    cell_data <- tibble::new_tibble(set_names(list(colnames(x)), sample))
-  }
-  if (inherits(cell_data, "DataFrame")) cell_data <- as.data.frame(cell_data, optional = TRUE)
-  if (!is.data.frame(cell_data)) abort_argument(cell_data, "a data frame", "cell_data", call)
-  if (nrow(cell_data) != ncol(x)) {
-    abort_input(c(
-      "{.arg cell_data} must have a row for each column of {.arg x}.",
-      x = "It has {nrow(cell_data)} row{?s}, and {.arg x} has {ncol(x)} column{?s}.",
-      i = if (nrow(cell_data) == nrow(x)) "Genes go in rows: transpose {.arg x} with {.fn t}."
-    ), call = call)
-  }
+# A matrix is `bare`: it has no annotations of its own.
+matrix_cells <- function(x, call) {
   parts <- function() {
     genes <- new_gene_table(rownames(x), call = call)
     list(matrix_part(x, genes, seq_len(ncol(x)), "the matrix", call))
   }
-  table_cells(in_column_order(cell_data, colnames(x)), parts, colnames(x))
+  cells <- new_cells(ncol(x), character(), function(name) NULL, parts, function() colnames(x))
+  c(cells, bare = TRUE)
 }
 
-# Rows go by position, unless their names are the cells' own in another order.
-in_column_order <- function(cell_data, ids) {
-  named <- .row_names_info(cell_data, 0L)
-  if (!is.character(named) || is.null(ids) || identical(named, ids)) {
-    return(cell_data)
+# Without annotations, the columns of a matrix are samples.
+annotate_matrix <- function(cells, annotations, sample, call) {
+  if (!is.null(annotations)) {
+    return(align_annotations(cells, annotations, call))
   }
-  rows <- match(ids, named)
-  if (anyNA(rows) || anyDuplicated(rows)) cell_data else cell_data[rows, , drop = FALSE]
+  ids <- cells$ids()
+  if (is.null(ids) || !is_string(sample)) {
+    abort_input("A matrix needs {.arg cell_data}, with a row for each column.", call = call)
+  }
+  add_columns(cells, sample, function(name) ids)
 }
 
 cell_labels <- function(cells, name, call = caller_env()) {
@@ -112,4 +122,9 @@ cell_labels <- function(cells, name, call = caller_env()) {
 
 is_plain_column <- function(values) {
   is.atomic(values) && !is.null(values) && length(dim(values)) < 2
+}
+
+# For functions that return closures, whose arguments must not be evaluated later.
+force_all <- function(...) {
+  list(...)
 }

@@ -1,5 +1,25 @@
 # Tells counts from other values by the values themselves, never by the name of their layer.
 
+# From worst to best.
+value_kinds <- c(
+  missing = "NA, NaN or infinite values",
+  negative = "negative values, as in scaled data",
+  log = "log-transformed values",
+  normalized = "normalised values",
+  fractional = "values that are not whole",
+  counts = "counts",
+  empty = "only zeros"
+)
+
+#' The range of a block's values, and whether any is fractional or missing
+#'
+#' A damaged block is an error.
+#' @noRd
+inspect_block <- function(block, call = caller_env()) {
+  nowhere <- lapply(block[c("genes", "cells")], function(x) integer(length(x)))
+  engine(rs_add_block, matrix(0, 1, 1), block, nowhere$genes, nowhere$cells, call = call)
+}
+
 #' @param seen What `rs_add_block()` saw in `block`.
 #' @returns "counts", "fractional", or the fault: "missing", "negative", "log" or "normalized".
 #' @noRd
@@ -13,11 +33,28 @@ classify_values <- function(seen, block) {
   if (!seen$fractional) {
     return("counts")
   }
-  cells <- Filter(function(values) length(unique(values)) >= 3, sample_runs(block))
+  # A transformation leaves hardly any value whole, unlike an estimate of counts.
+  is_telling <- function(x) length(unique(x)) >= 2 && mean(x != round(x)) > 0.5
+  cells <- Filter(is_telling, sample_cells(block))
   if (seen$max < 25 && looks_logged(cells, block)) {
     return("log")
   }
-  if (has_constant_total(cells)) "normalized" else "fractional"
+  if (looks_normalized(cells)) "normalized" else "fractional"
+}
+
+# The positive values of a few evenly spaced cells.
+sample_cells <- function(block, most = 50) {
+  n <- block$layout$cells
+  cells <- evenly(n, most)
+  places <- if (!block$layout$by_gene) {
+    pointers <- block$pointers %||% (as.double(block$layout$genes) * 0:n)
+    lapply(cells, function(cell) pointers[cell] + seq_len(pointers[cell + 1] - pointers[cell]))
+  } else {
+    cell <- block$indices %||% rep_len(seq_len(n) - 1L, length(block$values))
+    chosen <- which(cell %in% as.integer(cells - 1))
+    split(chosen, cell[chosen])
+  }
+  lapply(places, function(at) block$values[at][which(block$values[at] > 0)])
 }
 
 # Undoing log(1 + x) leaves a constant total, or whole multiples of a cell's smallest value.
@@ -26,7 +63,14 @@ looks_logged <- function(cells, block) {
   undone <- lapply(c(exp(1), 2, 10), function(base) lapply(cells, function(x) base^x - 1))
   filled <- mean(lengths(cells)) / block$layout$genes
   any(vapply(undone, function(x) has_constant_total(x) || is_scaled_counts(x), TRUE)) ||
-    isTRUE(filled > 0.5 && stats::median(unlist(cells)) > 4)
+    isTRUE(filled > 0.5 && stats::median(unlist(cells)) > 4 && !is_scaled_counts(cells))
+}
+
+# One total for all cells, or counts times a factor of each cell's own.
+looks_normalized <- function(cells) {
+  factors <- signif(vapply(cells, min, 0), 5)
+  has_constant_total(cells) ||
+    (length(unique(factors)) > max(2, length(cells) / 2) && is_scaled_counts(cells))
 }
 
 has_constant_total <- function(cells) {
@@ -42,21 +86,18 @@ is_scaled_counts <- function(cells) {
   length(whole) > 0 && mean(whole) > 0.5
 }
 
-check_count_values <- function(seen, block, origin, fractional, call = caller_env()) {
+#' @param holds A function that lists what else the file holds, or `NULL`.
+#' @noRd
+check_count_values <- function(seen, block, origin, fractional, call = caller_env(), holds = NULL) {
   kind <- classify_values(seen, block)
   if (kind == "counts" || (kind == "fractional" && fractional)) {
     return(invisible(kind))
   }
-  found <- switch(kind,
-    missing = "It holds NA, NaN or infinite values.",
-    negative = "It holds negative values, down to {signif(seen$min, 3)}, as scaled data does.",
-    log = "Its values look log-transformed: they are not whole and end at {signif(seen$max, 3)}.",
-    normalized = "Its values look normalised: they are not whole, and all cells have one total.",
-    fractional = "Its values are not whole numbers; the largest is {signif(seen$max, 3)}."
-  )
   abort_input(c(
-    "Raw counts are needed, but {origin} holds something else.",
-    x = found,
+    "Raw counts are needed, but {origin} holds {value_kinds[[kind]]}.",
+    x = if (kind == "negative") "They go down to {signif(seen$min, 3)}.",
+    x = if (!kind %in% c("negative", "missing")) "They go up to {signif(seen$max, 3)}.",
+    if (!is.null(holds)) holds(),
     i = "Pass the raw counts, or name the assay or layer that holds them in {.arg assay}.",
     i = if (kind == "fractional") {
       "If these are estimated counts (SoupX, alevin), set {.code fractional = TRUE}."

@@ -10,6 +10,8 @@ rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict,
 
 rs_forest_shap <- function(forest, x, control) .Call(wrap__rs_forest_shap, forest, x, control)
 
+rs_read_mtx <- function(path, genes, cells, control) .Call(wrap__rs_read_mtx, path, genes, cells, control)
+
 rs_add_block <- function(totals, block, rows, columns, control) .Call(wrap__rs_add_block, totals, block, rows, columns, control)
 
 rs_draw_cells <- function(rates, profile, depth, seed, control) .Call(wrap__rs_draw_cells, rates, profile, depth, seed, control)

@@ -6,7 +6,8 @@ as_labels <- function(x) {
   }
   # `as.character()` would turn the id 100000 into "1e+05".
   values <- unique(x)
-  labels <- ifelse(is.na(values), NA_character_, sprintf("%.15g", values))
+  labels <- sprintf(ifelse(is.finite(values) & values %% 1 == 0, "%.0f", "%.15g"), values + 0)
+  labels[is.na(values)] <- NA
   labels[match(x, values)]
 }
 
@@ -78,13 +79,31 @@ check_class_labels <- function(labels, outcome, call) {
       i = "Name the column that holds the diagnosis, or add samples of another class."
     ), call = call)
   }
-  plain <- fold_case(trimws(labels, whitespace = "[\\h\\v]"))
-  alike <- labels[plain %in% plain[duplicated(plain)] | !nzchar(plain)]
+  alike <- union(alike_labels(labels), labels[!nzchar(plain_labels(labels))])
   if (length(alike) > 0) {
     abort_input(c(
-      "Column {.val {outcome}} has classes that are blank or differ only in case or spaces.",
+      "Column {.val {outcome}} has classes that are blank or differ only in case, spaces or a period.",
       x = "They are {.val {few(alike)}}.",
       i = "Spell each class one way, and use NA for an unknown outcome."
     ), call = call)
+  }
+}
+
+# What is left of a label without its case, outer spaces, final period and Unicode variants.
+plain_labels <- function(labels) {
+  labels <- utf8::utf8_normalize(iconv(enc2utf8(labels), "UTF-8", "UTF-8", "byte"), TRUE, TRUE)
+  sub("(?<=.)\\.$", "", trimws(labels, whitespace = "[\\h\\v]"), perl = TRUE)
+}
+
+# Those of distinct labels that are probably one label spelt in several ways.
+alike_labels <- function(labels) {
+  plain <- plain_labels(labels)
+  labels[plain %in% plain[duplicated(plain)]]
+}
+
+warn_alike_labels <- function(labels, what) {
+  alike <- alike_labels(unique(labels))
+  if (length(alike) > 0) {
+    warn_user("These {what} differ only in case or spaces, and are kept apart: {.val {few(alike)}}.")
   }
 }

@@ -49,7 +49,7 @@ subset.pseudobulk <- function(x, subset = TRUE, ..., cell_types = NULL) {
 #' @rdname pseudobulk-methods
 #' @export
 c.pseudobulk <- function(...) {
-  pieces <- unname(list(...))
+  pieces <- unname(Filter(Negate(is.null), list(...)))
   for (piece in pieces) check_class(piece, "pseudobulk", "pseudobulk", arg = "...")
   gather <- function(field) lapply(pieces, `[[`, field)
   samples <- bind_tables(gather("samples"))
@@ -70,11 +70,17 @@ c.pseudobulk <- function(...) {
     counts[united$rows[[i]], profiles$sample %in% pieces[[i]]$samples$sample] <- pieces[[i]]$counts
   }
   varying <- do.call(c, gather("varying"))
-  varying <- lapply(split(varying, names(varying) %||% character()), unlist, use.names = FALSE)
+  varying <- lapply(split(varying, names2(varying)), unlist, use.names = FALSE)
   settings <- pieces[[1]]$settings
   settings$fractional <- any(vapply(gather("settings"), `[[`, TRUE, "fractional"))
   left_out <- bind_tables(gather("left_out"))
-  new_pseudobulk(counts, profiles, samples, united$genes, varying, left_out, settings)
+  left_out$cells <- stats::ave(left_out$cells, left_out$reason, FUN = sum)
+  left_out <- left_out[!duplicated(left_out$reason), ]
+  pb <- new_pseudobulk(counts, profiles, samples, united$genes, varying, left_out, settings)
+  report_unmeasured(united)
+  report_joined_donors(lapply(gather("samples"), `[[`, "donor"), samples)
+  warn_duplicate_profiles(pb)
+  pb
 }
 
 #' @rdname pseudobulk-methods

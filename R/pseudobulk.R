@@ -10,28 +10,45 @@
 #'
 #' Input with one column for each sample and cell type is taken as already aggregated.
 #'
-#' A result of more than `getOption("cellverdict.max_gb", 8)` gigabytes is refused.
+#' A result of more than `getOption("cellverdict.max_gb", 8)` gigabytes is refused before any of
+#' it is allocated.
+#'
+#' You are warned of placeholders such as `"unknown"` among the donors, of donor ids that several
+#' studies share, and of samples with identical counts. `vignette("large-data")` describes how
+#' files and sheets are read.
 #'
 #' @param x A SingleCellExperiment or SummarizedExperiment; a Seurat object of version 3 to 5,
-#'   split layers included; a dense or sparse genes x cells matrix; or a [simulate_cohort()].
+#'   split layers included; a genes x cells matrix that is dense, sparse or on disk (DelayedArray,
+#'   BPCells); or a [simulate_cohort()].
+#'
+#'   Or the paths of `.h5ad` files, 10x folders or `.h5` files, or `.rds` or `.rda` files that
+#'   hold one of the above. A 10x output is one sample, called after its path or `names(x)`. For
+#'   any file that name is also in the column `"file"`.
 #' @param sample The column that identifies a sample, or several that do so together. Their
 #'   labels are then joined with `_`.
 #' @param cell_type The column of cell types. `NULL` is bulk data, with the one type `"bulk"`.
 #' @param ... Must be empty.
-#' @param donor The column of donors. Every later split keeps a donor's samples together. By
-#'   default a column named like donor, patient, subject or individual is used if it groups
-#'   several samples; otherwise each sample is its own donor.
-#' @param cell_data For a matrix, a data frame with a row for each column. Without it, the
-#'   columns are samples and their names are the ids.
-#' @param sample_data A data frame with a row for each sample, joined on the `sample` column.
-#' @param assay The assay with the counts. By default `"counts"`, and for Seurat `"RNA"`.
+#' @param donor The column of donors, or several that identify one together. Every later split
+#'   keeps a donor's samples together. By default a column named like donor, patient, subject or
+#'   individual is used; without one, each sample is its own donor.
+#' @param cell_data Cell annotations: a data frame or the path of a CSV, TSV or xlsx file. For a
+#'   matrix it has a row for each column; without it, the columns are samples and their names are
+#'   the ids. For other input it is joined on its column `barcode` (or its row names) and, where
+#'   it has it, the `sample` column; cells that it lacks are left out.
+#' @param sample_data A row for each sample, joined on the `sample` column: a data frame or the
+#'   path of a CSV, TSV or xlsx file.
+#' @param assay Where the counts are. By default the assay `"counts"`, and for Seurat `"RNA"`. For
+#'   `.h5ad`: `"X"`, `"raw"` or a layer, by default the one with counts of the most genes. For
+#'   10x: the type of feature, by default `"Gene Expression"`.
 #' @param n_cells For aggregated input, the column with each profile's number of cells, which is
 #'   otherwise unknown.
 #' @param fractional Whether to accept estimated counts that are not whole, as from SoupX or
 #'   alevin. They are summed as they are; only the count model rounds the sums.
-#' @param sum_duplicates Whether to add up genes that share a name. Otherwise they are keyed by
-#'   id where the data has ids, and refused where it has none.
+#' @param sum_duplicates Whether to add up genes that share a name and have no ids to tell them
+#'   apart. Otherwise they are refused.
 #' @param threads The number of threads. Results do not depend on it.
+#' @param BPPARAM A BiocParallel back end whose workers each sum some of several files, or `NULL`.
+#'   Workers on this machine share `threads`. Results do not depend on it.
 #' @returns A list of class `pseudobulk`:
 #' * `counts`: a double matrix of genes x profiles.
 #' * `profiles`: `sample`, `cell_type` and `n_cells`, with a row for each column of `counts`.
@@ -47,26 +64,31 @@
 #' @export
 pseudobulk <- function(x, sample, cell_type = NULL, ..., donor = NULL, cell_data = NULL,
                        sample_data = NULL, assay = NULL, n_cells = NULL, fractional = FALSE,
-                       sum_duplicates = FALSE, threads = getOption("cellverdict.threads", 2)) {
+                       sum_duplicates = FALSE, threads = getOption("cellverdict.threads", 2),
+                       BPPARAM = NULL) { # nolint: object_name_linter.
   check_no_dots(...)
+  check_required(x)
   check_required(sample)
   check_flag(fractional)
   check_flag(sum_duplicates)
   check_threads(threads)
+  check_workers(BPPARAM)
   call <- current_env()
-  cells <- open_cells(x, cell_data, assay, sample)
+  cells <- open_cells(x, cell_data, assay, sample, call, labels = cell_type)
+  # Counts come first: that a file has none matters more than what its columns are called.
+  parts <- cells$parts()
   check_columns(sample, cells$columns, several = TRUE)
   check_columns(cell_type, cells$columns, allow_null = TRUE)
   check_columns(n_cells, cells$columns, allow_null = TRUE)
 
-  parts <- cells$parts()
   if (!sum_duplicates) for (part in parts) check_unique_genes(part$genes)
-  groups <- group_cells(cells, parts, sample, cell_type, n_cells, call)
   united <- unite_genes(lapply(parts, `[[`, "genes"))
+  groups <- group_cells(cells, parts, sample, cell_type, n_cells, call)
   check_output_size(nrow(united$genes), groups$profiles, call)
+  warn_alike_labels(groups$profiles$cell_type, "cell types")
   described <- describe_samples(cells, groups$sample, sample, donor, sample_data, call)
-  new_pseudobulk(
-    counts = sum_parts(parts, united, groups, fractional, threads, call),
+  pb <- new_pseudobulk(
+    counts = sum_parts(parts, united, groups, fractional, threads, BPPARAM, call),
     profiles = groups$profiles,
     samples = described$samples,
     genes = united$genes,
@@ -77,6 +99,8 @@ pseudobulk <- function(x, sample, cell_type = NULL, ..., donor = NULL, cell_data
       n_cells = n_cells, fractional = fractional, sum_duplicates = sum_duplicates
     )
   )
+  warn_duplicate_profiles(pb)
+  pb
 }
 
 new_pseudobulk <- function(counts, profiles, samples, genes, varying, left_out, settings) {
@@ -92,21 +116,17 @@ group_cells <- function(cells, parts, sample, cell_type, n_cells, call) {
   sample <- key_factor(lapply(sample, cell_labels, cells = cells, call = call), call)
   type <- if (is.null(cell_type)) rep("bulk", cells$n) else cell_labels(cells, cell_type, call)
   type <- as_label_factor(type)
-  faults <- list(
+  held <- logical(cells$n)
+  for (part in parts) held[part$cells] <- TRUE
+  screened <- screen_cells(cells$n, call, list(
+    "no row in cell_data" = cells$unlisted,
     "no sample" = is.na(sample),
-    "no cell type" = is.na(type) & !is.na(sample),
-    "no counts layer" = tabulate(unlist(lapply(parts, `[[`, "cells"), use.names = FALSE), cells$n) == 0 &
-      !is.na(sample) & !is.na(type)
-  )
-  left_out <- tibble::tibble(reason = names(faults), cells = unname(vapply(faults, sum, 0L)))
-  left_out <- left_out[left_out$cells > 0, ]
-  reasons <- paste(left_out$cells, "with", left_out$reason, recycle0 = TRUE)
-  if (sum(left_out$cells) == cells$n) {
-    abort_input(c("There are no cells to sum.", x = if (cells$n > 0) "{reasons}."), call = call)
-  }
+    "no cell type" = is.na(type),
+    "no counts layer" = !held
+  ))
+  left_out <- screened$left_out
   if (nrow(left_out) > 0) {
-    inform_user(c(i = "Left out {sum(left_out$cells)} cell{?s}: {reasons}."))
-    sample[Reduce(`|`, faults)] <- NA
+    sample[screened$out] <- NA
     sample <- as_label_factor(sample)
   }
 
@@ -122,6 +142,23 @@ group_cells <- function(cells, parts, sample, cell_type, n_cells, call) {
   list(sample = sample, profile = profile, profiles = profiles, left_out = left_out)
 }
 
+# Counts each cell that is left out under the first of the `faults` that it has.
+screen_cells <- function(n, call, faults) {
+  out <- logical(n)
+  cells <- integer()
+  for (reason in names(Filter(any, faults))) {
+    cells[reason] <- sum(faults[[reason]] & !out)
+    out <- out | faults[[reason]]
+  }
+  cells <- cells[cells > 0]
+  reasons <- paste(cells, "with", names(cells), recycle0 = TRUE)
+  if (sum(cells) == n) {
+    abort_input(c("There are no cells to sum.", x = if (n > 0) "{reasons}."), call = call)
+  }
+  if (length(cells) > 0) inform_user(c(i = "Left out {sum(cells)} cell{?s}: {reasons}."))
+  list(out = out, left_out = tibble::tibble(reason = names2(cells), cells = unname(cells)))
+}
+
 count_cells <- function(cells, profile, column, call) {
   if (is.null(column)) {
     counted <- tabulate(profile)
@@ -135,6 +172,7 @@ count_cells <- function(cells, profile, column, call) {
 
 check_output_size <- function(n_genes, profiles, call) {
   limit <- getOption("cellverdict.max_gb", 8)
+  if (!identical(limit, Inf)) check_number(limit, 0, arg = "cellverdict.max_gb", call = call)
   size <- 8 * as.double(n_genes) * nrow(profiles) / 1e9
   if (size > limit) {
     abort_input(c(
@@ -142,28 +180,8 @@ check_output_size <- function(n_genes, profiles, call) {
       x = "There are {length(unique(profiles$sample))} sample{?s} and
            {length(unique(profiles$cell_type))} cell type{?s}.",
       i = "Check that neither {.arg sample} nor {.arg cell_type} names a column of barcodes.",
-      i = "Raise the limit with {.code options(cellverdict.max_gb = {ceiling(size)})}."
+      i = "Raise the limit with {.code options(cellverdict.max_gb = {ceiling(size)})}, or
+           {.code --max-gb} on the command line."
     ), call = call)
   }
-}
-
-sum_parts <- function(parts, united, groups, fractional, threads, call) {
-  genes <- united$genes$gene
-  totals <- matrix(0, length(genes), nrow(groups$profiles), dimnames = list(genes, NULL))
-  columns <- zero_based(groups$profile)
-  for (i in seq_along(parts)) {
-    rows <- zero_based(united$rows[[i]])
-    parts[[i]]$each_block(function(block) {
-      seen <- engine(
-        rs_add_block, totals, block, rows[block$genes], columns[block$cells],
-        threads = threads, call = call
-      )
-      check_count_values(seen, block, parts[[i]]$origin, fractional, call)
-    })
-  }
-  for (i in which(lengths(lapply(united$rows, unique)) < length(genes))) {
-    touched <- stats::na.omit(unique(groups$profile[parts[[i]]$cells]))
-    totals[-united$rows[[i]], touched] <- NA
-  }
-  totals
 }

@@ -4,26 +4,37 @@
 #' @returns `samples`, and `varying`: for each column that is left out, the samples it varies in.
 #' @noRd
 describe_samples <- function(cells, sample, sample_column, donor, sample_data, call) {
-  first <- match(seq_len(nlevels(sample)), as.integer(sample))
-  first_of_cell <- first[sample]
-  constant <- list()
-  varying <- list()
-  for (name in unique(cells$columns)) {
-    values <- cells$column(name)
-    if (!is_plain_column(values)) next
-    raw <- if (is.factor(values)) as.integer(values) else values
-    differs <- raw != raw[first_of_cell]
-    if (anyNA(raw)) differs <- differs | is.na(raw) != is.na(raw)[first_of_cell]
-    mixed <- levels(sample)[tabulate(sample[which(differs)], nlevels(sample)) > 0]
-    if (length(mixed) > 0) varying[[name]] <- mixed else constant[[name]] <- unname(values[first])
-  }
+  described <- split_columns(cells, sample)
+  constant <- described$constant
+  varying <- described$varying
   if (!is.null(sample_data)) {
     constant <- join_sample_data(constant, levels(sample), sample_data, sample_column, call)
     varying <- varying[setdiff(names(varying), names(constant))]
   }
-  donor <- donor %||% guess_donor(constant, sample_column)
-  key <- list(sample = levels(sample), donor = donor_labels(constant, varying, donor, sample, call))
-  list(samples = with_key(key, constant), varying = varying, donor = donor)
+  donors <- find_donors(constant, varying, donor, levels(sample), call)
+  key <- list(sample = levels(sample), donor = donors$labels)
+  list(samples = with_key(key, constant), varying = varying, donor = donors$column)
+}
+
+# The columns that are `constant` within samples, and those that are `varying`.
+split_columns <- function(cells, sample) {
+  codes <- as.integer(sample)
+  first <- match(seq_len(nlevels(sample)), codes)
+  constant <- list()
+  varying <- list()
+  for (name in setdiff(cells$columns, c("", NA))) {
+    values <- tryCatch(cells$column(name), cellverdict_unreadable = function(error) {
+      inform_user(c(i = "Skipped column {.val {name}}, which cannot be read: {error$reason}"))
+    })
+    if (!is_plain_column(values)) next
+    raw <- if (is.factor(values)) as.integer(values) else values
+    expected <- raw[first][codes]
+    differs <- raw != expected
+    if (anyNA(raw)) differs <- differs | is.na(raw) != is.na(expected)
+    mixed <- levels(sample)[tabulate(codes[differs], nlevels(sample)) > 0]
+    if (length(mixed) > 0) varying[[name]] <- mixed else constant[[name]] <- unname(values[first])
+  }
+  list(constant = constant, varying = varying)
 }
 
 # A user's column that has a key's name and other values is kept under a suffixed name.
@@ -36,12 +47,13 @@ with_key <- function(key, columns) {
 }
 
 join_sample_data <- function(constant, samples, sample_data, sample_column, call) {
-  if (!is.data.frame(sample_data)) abort_argument(sample_data, "a data frame", "sample_data", call)
+  sample_data <- as_table(sample_data, union(sample_column, "sample"), "sample_data", call)
   key <- if (all(sample_column %in% names(sample_data))) sample_column else "sample"
   if (!all(key %in% names(sample_data))) {
     abort_input(c(
       "{.arg sample_data} must have the column{?s} {.val {sample_column}} to be joined on.",
-      i = "Its columns are {.val {few(names(sample_data), 20)}}."
+      i = "Its columns are {.val {few(names(sample_data), 20)}}.",
+      i = "In a file, the header needs a name for each column; a workbook's first sheet is read."
     ), call = call)
   }
   listed <- as.character(key_factor(sample_data[key], call))
@@ -62,15 +74,20 @@ join_sample_data <- function(constant, samples, sample_data, sample_column, call
 }
 
 report_unmatched <- function(unlisted, unused, none, call) {
-  if (none) {
+  loosely <- function(labels) sub("^0+", "", plain_labels(labels))
+  near <- unused[loosely(unused) %in% loosely(unlisted)]
+  if (none || length(near) > 0) {
+    if (!none) unlisted <- unlisted[loosely(unlisted) %in% loosely(near)]
     abort_input(c(
-      "No sample of the data is in {.arg sample_data}.",
-      x = "The data has {.val {few(unlisted, 5)}}; the sheet has {.val {few(unused, 5)}}."
+      if (none) "No sample of the data is in {.arg sample_data}.",
+      if (!none) "Some samples are spelt otherwise in {.arg sample_data}.",
+      x = "The data has {.val {few(unlisted)}}; the sheet has {.val {few(if (none) unused else near)}}.",
+      i = "Ids must agree in case, spaces and leading zeros, which spreadsheets drop from numbers."
     ), call = call)
   }
   if (length(unlisted) > 0) {
     warn_user("{length(unlisted)} sample{?s} {?is/are} not in {.arg sample_data}:
-               {.val {few(unlisted)}}.")
+               {.val {few(unlisted, 20)}}.")
   }
   if (length(unused) > 0) {
     inform_user(c(i = "{length(unused)} sample{?s} in {.arg sample_data} {?has/have} no cells:
@@ -94,35 +111,6 @@ merge_column <- function(held, joined, name, samples, call) {
     return(joined)
   }
   if (anyNA(held)) ifelse(is.na(held), as_labels(joined), as_labels(held)) else held
-}
-
-guess_donor <- function(constant, sample_column) {
-  plain <- gsub("[^a-z]", "", tolower(names(constant)))
-  named <- grepl("^(donor|patient|subject|individual)(id|ids|name|code|no|nr|number|uuid)?$", plain)
-  for (name in names(constant)[named]) {
-    values <- constant[[name]]
-    if (anyDuplicated(values, incomparables = NA) > 0) {
-      inform_user(c(i = "Using column {.val {name}} as {.arg donor}: it groups several samples."))
-      return(name)
-    }
-  }
-  NULL
-}
-
-donor_labels <- function(constant, varying, donor, sample, call) {
-  if (is.null(donor)) {
-    return(levels(sample))
-  }
-  labels <- as_labels(sample_column(constant, varying, donor, call = call))
-  unknown <- levels(sample)[is.na(labels)]
-  if (length(unknown) > 0) {
-    abort_input(c(
-      "Every sample needs a donor.",
-      x = "Column {.val {donor}} is NA for {length(unknown)} sample{?s}: {.val {few(unknown)}}.",
-      i = "Fill it in; a sample from a donor of its own can repeat its sample id there."
-    ), call = call)
-  }
-  labels
 }
 
 #' One column of the samples, or an error that says why it is not there

@@ -1,18 +1,27 @@
 # Stacks tables. A column that one of them lacks is filled with NA.
 bind_tables <- function(tables) {
   tables <- unname(Filter(Negate(is.null), tables))
-  columns <- lapply(set_names(unique(unlist(lapply(tables, names)))), function(name) {
-    pieces <- lapply(tables, `[[`, name)
-    present <- Filter(Negate(is.null), pieces)
-    if (length(unique(lapply(present, class))) > 1 && !all(vapply(present, is.numeric, TRUE))) {
-      present <- lapply(present, as_labels)
-    }
-    pieces[!vapply(pieces, is.null, TRUE)] <- present
-    do.call(c, Map(pieces, tables, f = function(piece, table) {
-      piece %||% present[[1]][rep(NA_integer_, nrow(table))]
-    }))
+  sizes <- vapply(tables, nrow, 0L)
+  columns <- lapply(set_names(as.character(unique(unlist(lapply(tables, names))))), function(name) {
+    bind_columns(lapply(tables, `[[`, name), sizes)
   })
-  tibble::new_tibble(columns, nrow = sum(vapply(tables, nrow, 0L)))
+  tibble::new_tibble(columns, nrow = sum(sizes))
+}
+
+# Joins vectors, as labels if their types differ. `NULL` stands for as many NA as its size.
+bind_columns <- function(pieces, sizes) {
+  held <- !vapply(pieces, is.null, TRUE)
+  if (!any(held)) {
+    return(NULL)
+  }
+  # NA alone has no type of its own.
+  typed <- held & !vapply(pieces, function(x) is.logical(x) && all(is.na(x)), TRUE)
+  if (any(typed)) held <- typed
+  if (length(unique(lapply(pieces[held], class))) > 1 && !all(vapply(pieces[held], is.numeric, TRUE))) {
+    pieces[held] <- lapply(pieces[held], as_labels)
+  }
+  pieces[!held] <- lapply(sizes[!held], function(n) pieces[held][[1]][rep(NA_integer_, n)])
+  do.call(c, unname(pieces))
 }
 
 big_number <- function(x) {

@@ -16,12 +16,18 @@ pseudobulk(
   n_cells = NULL,
   fractional = FALSE,
   sum_duplicates = FALSE,
-  threads = getOption("cellverdict.threads", 2)
+  threads = getOption("cellverdict.threads", 2),
+  BPPARAM = NULL
 )
 }
 \arguments{
 \item{x}{A SingleCellExperiment or SummarizedExperiment; a Seurat object of version 3 to 5,
-split layers included; a dense or sparse genes x cells matrix; or a \code{\link[=simulate_cohort]{simulate_cohort()}}.}
+split layers included; a genes x cells matrix that is dense, sparse or on disk (DelayedArray,
+BPCells); or a \code{\link[=simulate_cohort]{simulate_cohort()}}.
+
+Or the paths of \code{.h5ad} files, 10x folders or \code{.h5} files, or \code{.rds} or \code{.rda} files that
+hold one of the above. A 10x output is one sample, called after its path or \code{names(x)}. For
+any file that name is also in the column \code{"file"}.}
 
 \item{sample}{The column that identifies a sample, or several that do so together. Their
 labels are then joined with \verb{_}.}
@@ -30,16 +36,21 @@ labels are then joined with \verb{_}.}
 
 \item{...}{Must be empty.}
 
-\item{donor}{The column of donors. Every later split keeps a donor's samples together. By
-default a column named like donor, patient, subject or individual is used if it groups
-several samples; otherwise each sample is its own donor.}
+\item{donor}{The column of donors, or several that identify one together. Every later split
+keeps a donor's samples together. By default a column named like donor, patient, subject or
+individual is used; without one, each sample is its own donor.}
 
-\item{cell_data}{For a matrix, a data frame with a row for each column. Without it, the
-columns are samples and their names are the ids.}
+\item{cell_data}{Cell annotations: a data frame or the path of a CSV, TSV or xlsx file. For a
+matrix it has a row for each column; without it, the columns are samples and their names are
+the ids. For other input it is joined on its column \code{barcode} (or its row names) and, where
+it has it, the \code{sample} column; cells that it lacks are left out.}
 
-\item{sample_data}{A data frame with a row for each sample, joined on the \code{sample} column.}
+\item{sample_data}{A row for each sample, joined on the \code{sample} column: a data frame or the
+path of a CSV, TSV or xlsx file.}
 
-\item{assay}{The assay with the counts. By default \code{"counts"}, and for Seurat \code{"RNA"}.}
+\item{assay}{Where the counts are. By default the assay \code{"counts"}, and for Seurat \code{"RNA"}. For
+\code{.h5ad}: \code{"X"}, \code{"raw"} or a layer, by default the one with counts of the most genes. For
+10x: the type of feature, by default \code{"Gene Expression"}.}
 
 \item{n_cells}{For aggregated input, the column with each profile's number of cells, which is
 otherwise unknown.}
@@ -47,10 +58,13 @@ otherwise unknown.}
 \item{fractional}{Whether to accept estimated counts that are not whole, as from SoupX or
 alevin. They are summed as they are; only the count model rounds the sums.}
 
-\item{sum_duplicates}{Whether to add up genes that share a name. Otherwise they are keyed by
-id where the data has ids, and refused where it has none.}
+\item{sum_duplicates}{Whether to add up genes that share a name and have no ids to tell them
+apart. Otherwise they are refused.}
 
 \item{threads}{The number of threads. Results do not depend on it.}
+
+\item{BPPARAM}{A BiocParallel back end whose workers each sum some of several files, or \code{NULL}.
+Workers on this machine share \code{threads}. Results do not depend on it.}
 }
 \value{
 A list of class \code{pseudobulk}:
@@ -74,7 +88,12 @@ the profiles of the others.
 
 Input with one column for each sample and cell type is taken as already aggregated.
 
-A result of more than \code{getOption("cellverdict.max_gb", 8)} gigabytes is refused.
+A result of more than \code{getOption("cellverdict.max_gb", 8)} gigabytes is refused before any of
+it is allocated.
+
+You are warned of placeholders such as \code{"unknown"} among the donors, of donor ids that several
+studies share, and of samples with identical counts. \code{vignette("large-data")} describes how
+files and sheets are read.
 }
 \examples{
 cohort <- simulate_cohort(n_donors = 8, n_genes = 200)

@@ -6,12 +6,14 @@ mod bridge;
 mod convert;
 
 mod forest;
+mod mtx;
 mod pseudobulk;
 mod simulate;
 
 extendr_module! {
     mod cellverdict;
     use forest;
+    use mtx;
     use pseudobulk;
     use simulate;
 }

@@ -11,6 +11,7 @@ mod task;
 
 pub mod block;
 pub mod forest;
+pub mod mtx;
 pub mod pseudobulk;
 pub mod simulate;
 

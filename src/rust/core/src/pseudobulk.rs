@@ -1,6 +1,6 @@
 //! Sums the cells of a block into profiles, and notes what kind of values they held.
 
-use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
+use ndarray::{ArrayViewMut2, Axis, aview1};
 use rayon::prelude::*;
 
 use crate::block::{Block, Values};
@@ -124,27 +124,38 @@ fn add_runs<T: Count>(
     }
     let in_order =
         places.len() == lanes.nrows() && places.iter().copied().eq(0..places.len() as i32);
-    task.plan(lanes.ncols());
-    (lanes
-        .axis_iter_mut(Axis(1))
-        .into_par_iter()
-        .zip(runs_of_lane))
-    .map(|(mut lane, runs)| {
+    task.plan(runs_of_lane.iter().filter(|runs| !runs.is_empty()).count());
+    let add_lane = |lane: &mut [f64], runs: &[usize]| {
         let mut seen = Seen::default();
-        for run in runs {
+        for &run in runs {
             task.check()?;
             let (range, indices) = block.run(run);
             let values = &values[range];
             seen = seen.merge(T::inspect(values));
-            match lane.as_slice_mut().filter(|_| in_order) {
-                Some(lane) => add_in_order(lane, values, indices),
-                None => add_placed(&mut lane, values, indices, places),
+            match in_order {
+                true => add_in_order(lane, values, indices),
+                false => add_placed(lane, values, indices, places),
             }
             .map_err(|index| block.index_out_of_range(index))?;
         }
         task.step().map(|()| seen)
-    })
-    .try_reduce(Seen::default, |left, right| Ok(left.merge(right)))
+    };
+    let lanes = lanes.axis_iter_mut(Axis(1)).into_par_iter();
+    lanes
+        .zip(runs_of_lane)
+        .with_max_len(8)
+        .filter(|(_, runs)| !runs.is_empty())
+        .map(|(mut lane, runs)| match lane.as_slice_mut() {
+            Some(lane) => add_lane(lane, &runs),
+            // A gene's totals lie far apart, so they are summed in a copy that stays in cache.
+            None => {
+                let mut copy = lane.to_vec();
+                let seen = add_lane(&mut copy, &runs);
+                lane.assign(&aview1(&copy));
+                seen
+            }
+        })
+        .try_reduce(Seen::default, |left, right| Ok(left.merge(right)))
 }
 
 /// Fails with the first index that is out of range.
@@ -164,7 +175,7 @@ fn add_in_order<T: Count>(lane: &mut [f64], values: &[T], indices: Option<&[i32]
 }
 
 fn add_placed<T: Count>(
-    lane: &mut ArrayViewMut1<f64>,
+    lane: &mut [f64],
     values: &[T],
     indices: Option<&[i32]>,
     places: &[i32],

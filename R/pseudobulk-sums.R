@@ -1,0 +1,77 @@
+# Adds up the blocks of all parts. `totals` is changed in place, so it must have no other owner.
+
+sum_parts <- function(parts, united, groups, fractional, threads, workers, call) {
+  genes <- united$genes$gene
+  profile <- groups$profile
+  touched <- lapply(parts, function(part) which(tabulate(profile[part$cells]) > 0))
+  warn_split_profiles(parts, touched, groups$profiles)
+  totals <- new_totals(genes, nrow(groups$profiles))
+  # Whole numbers add up alike in any order. Others must be added file by file, as workers do.
+  if (is.null(parts[[1]]$source) || (is.null(workers) && !fractional)) {
+    for (i in seq_along(parts)) {
+      add_part(totals, parts[[i]], united$rows[[i]], profile, fractional, threads, call)
+    }
+  } else {
+    jobs <- Map(parts, united$rows, touched, f = function(part, rows, touched) {
+      list(
+        source = part$source, rows = rows, size = c(length(genes), length(touched)),
+        columns = match(profile[part$cells], touched), fractional = fractional
+      )
+    })
+    sums <- map_jobs(jobs, sum_file, workers, threads, call)
+    for (i in seq_along(parts)) totals[, touched[[i]]] <- totals[, touched[[i]]] + sums[[i]]
+  }
+  for (i in report_unmeasured(united)) totals[-united$rows[[i]], touched[[i]]] <- NA
+  totals
+}
+
+new_totals <- function(genes, n_profiles) {
+  matrix(0, length(genes), n_profiles, dimnames = list(genes, NULL))
+}
+
+#' @param rows,columns The place in `totals` of each of the part's genes, and of each of all cells.
+#' @noRd
+add_part <- function(totals, part, rows, columns, fractional, threads, call) {
+  rows <- zero_based(rows)
+  part$each_block(function(block) {
+    seen <- engine(
+      rs_add_block, totals, block, rows[block$genes], zero_based(columns[block$cells]),
+      threads = threads, call = call
+    )
+    check_count_values(seen, block, part$origin, fractional, call, part$holds)
+  })
+}
+
+sum_file <- function(job, threads) {
+  call <- quote(pseudobulk())
+  part <- reopen_part(job$source, call)
+  columns <- replace(integer(), part$cells, job$columns)
+  totals <- matrix(0, job$size[1], job$size[2])
+  add_part(totals, part, job$rows, columns, job$fractional, threads, call)
+  totals
+}
+
+#' @returns Which of the united gene tables lack some genes.
+#' @noRd
+report_unmeasured <- function(united) {
+  rows <- lapply(united$rows, unique)
+  n <- nrow(united$genes)
+  partial <- sum(tabulate(unlist(rows), n) < length(rows))
+  if (partial > 0) {
+    inform_user(c(i = "Of {n} genes, {partial} {?is/are} not in every file or layer, and so
+                       unmeasured (NA) in some profiles."))
+  }
+  which(lengths(rows) < n)
+}
+
+warn_split_profiles <- function(parts, touched, profiles) {
+  paths <- vapply(parts, function(part) part$source$path %||% "", "")
+  by_file <- unlist(lapply(split(touched, paths), function(x) unique(unlist(x))))
+  samples <- unique(profiles$sample[sort(by_file[duplicated(by_file)])])
+  if (length(samples) > 0) {
+    warn_user(c(
+      "Added up cells from several files for {length(samples)} sample{?s}: {.val {few(samples)}}.",
+      i = "If the files reuse ids for different samples, add {.val file} to {.arg sample}."
+    ))
+  }
+}

@@ -1,0 +1,125 @@
+toy <- toy_cells()
+
+saved_cells <- function(toy, frame = parent.frame()) {
+  path <- scratch_path("cells.rds", frame)
+  cohort <- list(counts = toy$counts, cell_data = toy$meta)
+  saveRDS(structure(cohort, class = "cellverdict_cohort"), path)
+  path
+}
+
+sum_to <- function(out, input, ...) {
+  run_main("pseudobulk", "--input", input, "--sample", "sample", "--cell-type=type", "--out", out, ...)
+}
+
+everything_in <- function(folder) list.files(folder, all.files = TRUE, no.. = TRUE)
+
+test_that("every command has help that lists its flags", {
+  overview <- run_main("help")
+  for (name in names(all_commands())) {
+    expect_match(overview$output, name, fixed = TRUE)
+    help <- run_main(name, "--help")
+    expect_equal(help$status, 0)
+    for (flag in flag_names(names(all_commands()[[name]]$flags))) expect_match(help$output, flag)
+  }
+})
+
+test_that("a wrong command line has status 2 and says what to type", {
+  expect_usage <- function(run, pattern) {
+    expect_equal(run$status, 2)
+    expect_match(run$log, pattern)
+  }
+  expect_usage(run_main(), "A command is needed")
+  expect_usage(run_main("pseudobluk"), "Did you mean \"pseudobulk\"")
+  expect_usage(run_main("pseudobulk", "x.h5ad"), "follows no flag")
+  expect_usage(run_main("pseudobulk"), "`--input` and `--out` are required")
+  expect_usage(sum_to("out", "in", "--donr", "a"), "Did you mean \"--donor\"")
+  expect_usage(sum_to("out", "in", "--assay"), "`--assay` needs a value")
+  expect_usage(sum_to("out", "in", "--assay", "a", "b"), "takes one value")
+  expect_usage(sum_to("out", "in", "--seed", "one"), "takes numbers")
+  expect_usage(sum_to("out", "in", "--fractional", "false"), "takes no value")
+})
+
+test_that("the pseudobulk command writes tables, a plot, the result and a record", {
+  input <- saved_cells(toy)
+  out <- scratch_path("new/results")
+  run <- sum_to(out, input, "--seed", "100000")
+  expect_equal(run$status, 0)
+  expect_equal(run$output, "")
+  expect_match(run$log, "^\\[[0-9:]{8}\\] Running.*30 genes x 12 profiles")
+  expect_no_match(run$log, "[\r\033]")
+
+  pb <- readRDS(file.path(out, "pseudobulk.rds"))
+  expect_identical(pb, toy_pseudobulk(toy))
+  counts <- read_output(out, "counts.tsv")
+  profiles <- read_output(out, "profiles.tsv")
+  expect_equal(unname(as.matrix(counts[profiles$profile])), unname(pb$counts))
+  expect_equal(profiles[-1], as.data.frame(pb$profiles))
+  record <- read.dcf(file.path(out, "run.txt"), all = TRUE)
+  expect_setequal(c(record$Output[[1]], "run.txt"), everything_in(out))
+  expect_equal(record$Seed, "100000")
+  expect_match(record$Arguments, "--cell-type=type", fixed = TRUE)
+  expect_match(record$Version, as.character(utils::packageVersion("cellverdict")), fixed = TRUE)
+})
+
+test_that("results are replaced only when asked, and only by whole ones", {
+  input <- saved_cells(toy)
+  out <- scratch_path("results")
+  sum_to(out, input)
+  writeLines("mine", file.path(out, "notes.txt"))
+  state <- function() tools::md5sum(file.path(out, everything_in(out)))
+  before <- state()
+  expect_match(sum_to(out, input)$log, "not empty.*--overwrite")
+  expect_equal(sum_to(out, input, "--overwrite", "--donor", "nobody")$status, 1)
+  expect_match(sum_to(out, file.path(out, "pseudobulk.rds"), "--overwrite")$log, "would delete")
+  broken <- list(samples.tsv = toy$meta, b.txt = function(path) stop("No room"))
+  expect_error(write_outputs(broken, "record", out, overwrite = TRUE), "No room")
+  expect_identical(state(), before)
+
+  write_outputs(list(other.tsv = toy$meta), "Output: other.tsv", out, overwrite = TRUE)
+  expect_setequal(everything_in(out), c("notes.txt", "other.tsv", "run.txt"))
+})
+
+test_that("a failure has status 1 and leaves nothing", {
+  input <- saved_cells(toy)
+  folder <- withr::local_tempdir()
+  blocked <- sum_to(file.path(input, "results"), input)
+  expect_match(blocked$log, "^[^\n]*Error: Cannot write to")
+  large <- sum_to(file.path(folder, "a", "b"), input, "--max-gb", "1e-9")
+  expect_match(large$log, "over the limit.*--max-gb")
+  cut_in_half(input)
+  truncated <- sum_to(file.path(folder, "results"), input)
+  expect_match(truncated$log, "truncated")
+  expect_equal(c(blocked$status, large$status, truncated$status), c(1, 1, 1))
+  expect_length(everything_in(folder), 0)
+})
+
+test_that("a full disk is an error", {
+  skip_if_not(file.exists("/dev/full"))
+  file.symlink("/dev/full", path <- scratch_path("full.rds"))
+  expect_refusal(write_output(stats::runif(1e5), path, "out"), "Cannot write")
+  file.symlink("/dev/full", path <- scratch_path("full.tsv"))
+  expect_refusal(write_output(data.frame(x = 1), path, "out"), "Cannot write")
+})
+
+test_that("text stays text, and in its own cell", {
+  text <- c("=1+1", "+x", "-y", "@z", " =2", "a\tb", "two\nlines", "say \"hi\"", "\u00e9", "-1")
+  out <- withr::local_tempdir()
+  table <- rlang::set_names(data.frame(text, factor(text), -2), c("text", "=name", "number"))
+  write_tsv(table, file.path(out, "table.tsv"))
+  read <- read_output(out, "table.tsv")
+  expect_named(read, c("text", "'=name", "number"))
+  expect_identical(read$text, c(paste0("'", text[1:5]), text[6:10]))
+  expect_identical(read[[2]], read$text)
+  expect_equal(read$number, rep(-2, 10))
+})
+
+test_that("Rscript ends with the status", {
+  skip_on_cran()
+  rscript <- function(...) {
+    call <- c("-e", shQuote("cellverdict::main()"), ...)
+    system2(file.path(R.home("bin"), "Rscript"), call, stdout = FALSE, stderr = FALSE)
+  }
+  expect_equal(rscript("pseudobulk", "--help"), 0)
+  expect_equal(rscript("pseudobulk"), 2)
+  expect_equal(rscript("pseudobulk", "--input", "absent.h5ad", "--sample", "s", "--out", tempfile()), 1)
+})
