@@ -5,7 +5,8 @@
 #' * `cellverdict.block_size`: the number of values that are read from a file at once, 4 million
 #'   if unset.
 #' @import rlang
-#' @importFrom stats predict
+#' @importFrom methods is
+#' @importFrom stats coef predict
 #' @keywords internal
 "_PACKAGE"
 

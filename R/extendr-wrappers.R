@@ -12,7 +12,15 @@ rs_forest_shap <- function(forest, x, control) .Call(wrap__rs_forest_shap, fores
 
 rs_read_mtx <- function(path, genes, cells, control) .Call(wrap__rs_read_mtx, path, genes, cells, control)
 
+rs_learn_features <- function(counts, layout, spec, control) .Call(wrap__rs_learn_features, counts, layout, spec, control)
+
+rs_apply_features <- function(counts, layout, frozen, control) .Call(wrap__rs_apply_features, counts, layout, frozen, control)
+
 rs_add_block <- function(totals, block, rows, columns, control) .Call(wrap__rs_add_block, totals, block, rows, columns, control)
+
+rs_sgl_paths <- function(x, problem, settings, jobs, control) .Call(wrap__rs_sgl_paths, x, problem, settings, jobs, control)
+
+rs_sgl_links <- function(x, solutions, control) .Call(wrap__rs_sgl_links, x, solutions, control)
 
 rs_draw_cells <- function(rates, profile, depth, seed, control) .Call(wrap__rs_draw_cells, rates, profile, depth, seed, control)
 

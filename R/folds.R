@@ -3,13 +3,14 @@
 #' Deal donors to folds, stratified by class
 #'
 #' @param donor,class A label and a factor for each sample.
-#' @param k The number of folds wanted. It is cut so that each fold can hold every class.
+#' @param k The number of folds wanted.
+#' @param cut Whether to lower `k` until each fold can hold every class.
 #' @returns The fold of each sample, from 1.
 #' @noRd
-make_folds <- function(donor, class, k, announce = TRUE) {
+make_folds <- function(donor, class, k, announce = TRUE, cut = TRUE) {
   holds <- donor_classes(donor, class)
   possible <- min(colSums(holds))
-  if (possible < k) {
+  if (cut && possible < k) {
     if (announce) {
       inform_user(c(i = "Using {possible} folds, not {k}: the rarest class has {possible} donors."))
     }

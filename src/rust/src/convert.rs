@@ -61,3 +61,8 @@ pub fn r_matrix(values: ArrayView2<f64>) -> Robj {
 pub fn r_positions(positions: &[usize]) -> Robj {
     positions.iter().map(|&at| at as i32 + 1).collect_robj()
 }
+
+/// Positions that stay 0-based, because only Rust reads them again.
+pub fn r_codes(codes: &[usize]) -> Robj {
+    codes.iter().map(|&code| code as i32).collect_robj()
+}

@@ -10,9 +10,15 @@ mod simd;
 mod task;
 
 pub mod block;
+pub mod classifier;
+pub mod counts;
+pub mod features;
 pub mod forest;
+pub mod math;
 pub mod mtx;
+pub mod order;
 pub mod pseudobulk;
+pub mod sgl;
 pub mod simulate;
 
 pub use error::{Error, Result};

@@ -1,0 +1,33 @@
+# Inputs that several benchmarks share.
+
+#' Groups of correlated columns, with signal in the first 20 columns of three stretches.
+grouped_design <- function(n, p, size, n_classes = 2, correlation = 0.3, effect = 0.5) {
+  classes <- factor(rep_len(seq_len(n_classes), n))
+  stretch <- min(max(size, 100), ceiling(p / 3))
+  block <- ceiling(seq_len(p) / stretch)
+  factors <- matrix(rnorm(n * 5 * max(block)), n)
+  x <- sqrt(1 - correlation) * matrix(rnorm(n * p), n) +
+    sqrt(correlation) * factors[, (block - 1) * 5 + seq_len(p) %% 5 + 1]
+  signal <- which(block <= 3 & (seq_len(p) - 1) %% stretch < 20)
+  effects <- matrix(rnorm(n_classes * length(signal), 0, effect), n_classes)
+  x[, signal] <- x[, signal] + effects[classes, ]
+  list(x = x, classes = classes, groups = ceiling(seq_len(p) / size))
+}
+
+paper_design <- function(n_classes = 2) grouped_design(246, 33000, 3000, n_classes)
+
+paper_lambda <- exp(seq(log(0.2), log(0.01), length.out = 20))
+
+# The unit in which the classifier's targets are stated.
+glmnet_path_time <- function(design = paper_design()) {
+  family <- if (nlevels(design$classes) == 2) "binomial" else "multinomial"
+  time_of(glmnet::glmnet(design$x, design$classes, family, lambda = paper_lambda))
+}
+
+paper_pseudobulk <- function(n_donors = 246, n_genes = 12000, ...) {
+  cohort <- simulate_cohort(
+    n_donors = n_donors, n_genes = n_genes, n_cell_types = 11, n_cells = 3500, n_signal_types = 3,
+    effect = 0.35, depth = 3000, aggregate = TRUE, ...
+  )
+  pseudobulk(cohort, "sample", "cell_type", donor = "donor", n_cells = "n_cells")
+}

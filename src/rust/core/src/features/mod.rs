@@ -1,0 +1,13 @@
+//! From a pseudobulk to a samples x features matrix. All of it is learned from the training
+//! samples and then frozen: a sample's features depend on that sample and the frozen values alone.
+
+mod frozen;
+mod moments;
+mod profiles;
+mod selection;
+mod sizing;
+
+pub use frozen::{Frozen, TypeFeatures};
+pub use profiles::Profiles;
+pub use selection::{Selection, Spec};
+pub use sizing::{Normalization, Sizing};

@@ -1,0 +1,149 @@
+//! Size factors of one cell type.
+
+use std::f64::consts::LOG2_E;
+
+use serde::Deserialize;
+
+use super::profiles::gather;
+use crate::counts::size_factors::{MedianRatio, ReferenceSums, geometric_mean};
+use crate::math::{self, ln};
+use crate::order::quantile;
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Normalization {
+    Cpm,
+    Uq,
+    Mr,
+}
+
+/// What the training profiles fix about sizes.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Sizing {
+    /// The genes that passed the filter.
+    pub kept: Vec<usize>,
+    /// The mean training profile over all genes. It tells how much unmeasured genes would add.
+    pub typical_profile: Vec<f64>,
+    /// Geometric means over the training profiles. The quartile's is 0 if any quartile was.
+    pub typical_total: f64,
+    pub typical_quartile: f64,
+    pub median_ratio: MedianRatio,
+}
+
+/// One profile's statistics. An unusable one is 0.
+#[derive(Clone, Copy)]
+pub struct Measures {
+    total: f64,
+    quartile: f64,
+    ratio: f64,
+}
+
+impl Sizing {
+    /// Also returns the measures of the training profiles, for the `wanted` normalisations.
+    pub fn learn(
+        profiles: &[&[f64]],
+        kept: Vec<usize>,
+        typical_profile: Vec<f64>,
+        wanted: &[Normalization],
+    ) -> (Self, Vec<Measures>) {
+        let mut reference = ReferenceSums::new(kept.len());
+        if wanted.contains(&Normalization::Mr) {
+            profiles
+                .iter()
+                .for_each(|counts| reference.add(&gather(counts, &kept)));
+        }
+        let mut sizing = Self {
+            kept,
+            typical_profile,
+            typical_total: 1.0,
+            typical_quartile: 0.0,
+            median_ratio: reference.finish(),
+        };
+        let mut measures: Vec<Measures> = profiles
+            .iter()
+            .map(|counts| sizing.measure(counts, wanted))
+            .collect();
+        let all = |pick: fn(&Measures) -> f64| -> Vec<f64> { measures.iter().map(pick).collect() };
+        sizing.typical_total = geometric_mean(&all(|measures| measures.total));
+        sizing.typical_quartile = geometric_mean(&all(|measures| measures.quartile));
+        let mut ratios = all(|measures| measures.ratio);
+        ratios.retain(|&ratio| ratio > 0.0);
+        sizing.median_ratio.calibrate(&mut ratios);
+        for (measures, ratio) in measures
+            .iter_mut()
+            .filter(|measures| measures.ratio > 0.0)
+            .zip(ratios)
+        {
+            measures.ratio = ratio;
+        }
+        (sizing, measures)
+    }
+
+    pub fn measure(&self, counts: &[f64], wanted: &[Normalization]) -> Measures {
+        let mut kept = gather(counts, &self.kept);
+        let mut measures = Measures {
+            total: total(counts),
+            quartile: 0.0,
+            ratio: 0.0,
+        };
+        if wanted.contains(&Normalization::Mr) {
+            measures.ratio = self.median_ratio.size(&kept).unwrap_or(0.0);
+        }
+        if measures.total.is_nan() {
+            return self.measure_partial(counts, measures.ratio);
+        }
+        if wanted.contains(&Normalization::Uq) {
+            measures.quartile = quantile(&mut kept, 0.75).unwrap_or(0.0);
+        }
+        measures
+    }
+
+    /// With unmeasured genes, each statistic of the others is scaled up by what leaving those
+    /// genes out does to the typical profile's.
+    fn measure_partial(&self, counts: &[f64], ratio: f64) -> Measures {
+        let scaled = |genes: &[usize], statistic: fn(Vec<f64>) -> f64| {
+            let measured: Vec<usize> = genes
+                .iter()
+                .copied()
+                .filter(|&gene| !counts[gene].is_nan())
+                .collect();
+            let typical = |genes| statistic(gather(&self.typical_profile, genes));
+            Some(statistic(gather(counts, &measured)) * typical(genes) / typical(&measured))
+                .filter(|value| value.is_finite())
+        };
+        let all: Vec<usize> = (0..counts.len()).collect();
+        Measures {
+            total: scaled(&all, |values| total(&values)).unwrap_or(self.typical_total),
+            quartile: scaled(&self.kept, |mut values| {
+                quantile(&mut values, 0.75).unwrap_or(0.0)
+            })
+            .unwrap_or(0.0),
+            ratio,
+        }
+    }
+
+    /// Where a quartile or a median ratio cannot be had, the relative total stands in.
+    pub fn size(&self, measures: Measures, normalization: Normalization) -> f64 {
+        match normalization {
+            Normalization::Cpm => measures.total / 1e6,
+            Normalization::Uq if measures.quartile > 0.0 && self.typical_quartile > 0.0 => {
+                measures.quartile / self.typical_quartile
+            }
+            Normalization::Mr if measures.ratio > 0.0 => measures.ratio,
+            _ => measures.total / self.typical_total,
+        }
+    }
+}
+
+simd! {
+    fn total(counts: &[f64]) -> f64 {
+        math::sum([counts], |[count]| count)
+    }
+
+    /// `log2(count / size + 1)` of some genes, NaN where they are unmeasured.
+    pub fn log_normalize(counts: &[f64], genes: &[usize], size: f64) -> Vec<f64> {
+        let (mut values, inverse) = (gather(counts, genes), size.recip());
+        math::update(&mut values, [], #[inline(always)] |count, []| LOG2_E * ln(count * inverse + 1.0) + 0.0 * count);
+        values
+    }
+}

@@ -1,0 +1,110 @@
+//! The features that the solver is moving, in the order of their groups.
+
+use std::ops::Range;
+
+use super::penalty::Weights;
+use crate::math::{dot, sum};
+
+/// Consecutive coefficients under one group norm or, if `l2` is 0, under none.
+pub struct Span {
+    pub range: Range<usize>,
+    pub l2: f64,
+}
+
+/// Its vectors hold `outputs` values for each feature.
+#[derive(Default)]
+pub struct WorkingSet {
+    pub features: Vec<usize>,
+    pub l1: Vec<f64>,
+    pub spans: Vec<Span>,
+}
+
+/// The intercept has no group, and sorts first.
+fn key(feature: usize, weights: &Weights) -> (Option<usize>, usize) {
+    (weights.groups.get(feature).copied(), feature)
+}
+
+impl WorkingSet {
+    pub fn new(mut features: Vec<usize>, weights: &Weights) -> Self {
+        features.sort_by_key(|&feature| key(feature, weights));
+        features.dedup();
+        let (mut l1, mut spans) = (Vec::new(), Vec::<Span>::new());
+        for members in features.chunk_by(|&a, &b| key(a, weights).0 == key(b, weights).0) {
+            let (start, group) = (l1.len(), key(members[0], weights).0);
+            match group {
+                Some(_) => members
+                    .iter()
+                    .for_each(|&feature| l1.extend_from_slice(weights.l1_of(feature))),
+                None => l1.resize(weights.outputs, 0.0),
+            }
+            let l2 = group.map_or(0.0, |group| weights.l2[group]);
+            match spans.last_mut() {
+                Some(last) if last.l2 == 0.0 && l2 == 0.0 => last.range.end = l1.len(),
+                _ => spans.push(Span {
+                    range: start..l1.len(),
+                    l2,
+                }),
+            }
+        }
+        Self {
+            features,
+            l1,
+            spans,
+        }
+    }
+
+    /// How to carry vectors over from an earlier set.
+    pub fn moves_from(&self, old: &Self, weights: &Weights) -> Moves {
+        let outputs = weights.outputs;
+        let mut runs: Vec<(Range<usize>, usize)> = Vec::new();
+        let mut earlier = old.features.iter().enumerate().peekable();
+        for (to, &feature) in self.features.iter().enumerate() {
+            while earlier
+                .next_if(|(_, other)| key(**other, weights) < key(feature, weights))
+                .is_some()
+            {}
+            let Some((from, _)) = earlier.next_if(|(_, other)| **other == feature) else {
+                continue;
+            };
+            let (from, to) = (from * outputs, to * outputs);
+            match runs.last_mut() {
+                Some((run, start)) if run.end == from && *start + run.len() == to => {
+                    run.end += outputs
+                }
+                _ => runs.push((from..from + outputs, to)),
+            }
+        }
+        Moves {
+            runs,
+            length: self.l1.len(),
+        }
+    }
+
+    /// The penalty at `lambda = 1`.
+    #[inline(always)]
+    pub fn penalty(&self, coefficients: &[f64]) -> f64 {
+        let mut total = sum([coefficients, &self.l1], |[value, l1]| value.abs() * l1);
+        for span in self.spans.iter().filter(|span| span.l2 > 0.0) {
+            let values = &coefficients[span.range.clone()];
+            total += span.l2 * dot(values, values).sqrt();
+        }
+        total
+    }
+}
+
+pub struct Moves {
+    /// Each run of an old vector, and where it starts in the new one.
+    runs: Vec<(Range<usize>, usize)>,
+    length: usize,
+}
+
+impl Moves {
+    /// New features get zeros.
+    pub fn apply(&self, values: &mut Vec<f64>) {
+        let mut moved = vec![0.0; self.length];
+        for (run, to) in &self.runs {
+            moved[*to..to + run.len()].copy_from_slice(&values[run.clone()]);
+        }
+        *values = moved;
+    }
+}
