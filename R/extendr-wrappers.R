@@ -4,7 +4,13 @@
 #' @useDynLib cellverdict, .registration = TRUE
 NULL
 
+rs_gene_moments <- function(block, factors, groups, score, control) .Call(wrap__rs_gene_moments, block, factors, groups, score, control)
+
+rs_project_cells <- function(block, factors, rows, axes, control) .Call(wrap__rs_project_cells, block, factors, rows, axes, control)
+
 rs_forest_fit <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_fit, x, classes, weights, settings, control)
+
+rs_forest_trees <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_trees, x, classes, weights, settings, control)
 
 rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict, forest, x, control)
 
@@ -15,6 +21,22 @@ rs_read_mtx <- function(path, genes, cells, control) .Call(wrap__rs_read_mtx, pa
 rs_learn_features <- function(counts, layout, spec, control) .Call(wrap__rs_learn_features, counts, layout, spec, control)
 
 rs_apply_features <- function(counts, layout, frozen, control) .Call(wrap__rs_apply_features, counts, layout, frozen, control)
+
+rs_neighbors <- function(reference, queries, k, weighted, control) .Call(wrap__rs_neighbors, reference, queries, k, weighted, control)
+
+rs_neighbor_means <- function(features, index, control) .Call(wrap__rs_neighbor_means, features, index, control)
+
+rs_abundance <- function(graph, samples, walk, control) .Call(wrap__rs_abundance, graph, samples, walk, control)
+
+rs_principal_axes <- function(x, k, standardize, covariates, control) .Call(wrap__rs_principal_axes, x, k, standardize, covariates, control)
+
+rs_project_abundance <- function(x, covariates, directions, control) .Call(wrap__rs_project_abundance, x, covariates, directions, control)
+
+rs_exceedances <- function(x, covariates, null, largest, control) .Call(wrap__rs_exceedances, x, covariates, null, largest, control)
+
+rs_nmf <- function(x, rank, seed, control) .Call(wrap__rs_nmf, x, rank, seed, control)
+
+rs_nmf_rank <- function(x, most, seed, control) .Call(wrap__rs_nmf_rank, x, most, seed, control)
 
 rs_add_block <- function(totals, block, rows, columns, control) .Call(wrap__rs_add_block, totals, block, rows, columns, control)
 

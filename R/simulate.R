@@ -16,7 +16,13 @@
 #' @param ... Must be empty.
 #' @param effect The log2 fold change of planted genes; 0 for none.
 #' @param n_signal_types,n_signal_genes How many cell types carry planted genes, and how many each.
-#' @param abundance The fold change in the abundance of the signal cell types; 1 for none.
+#' @param abundance The fold change in the abundance of `abundance_types` in every class but the
+#'   first, before shares are scaled to sum to 1: one for all, or one for each. 1 is none.
+#' @param abundance_types Which cell types change, by number; by default the signal cell types.
+#' @param interaction `"specific"` confines the change in abundance to females. `"opposite"` also
+#'   gives females of the first class the reverse change.
+#' @param proportions The usual share of each cell type. By default they fall from first to last.
+#' @param proportion_sd The standard deviation of the log shares between samples.
 #' @param samples_per_donor The number of samples of each donor.
 #' @param paired Whether each donor gives samples of every class, not of one.
 #' @param n_batches,n_studies The numbers of batches and studies, dealt to donors in rotation.
@@ -37,16 +43,28 @@
 #' cohort <- simulate_cohort(n_donors = 12, n_genes = 300, seed = 1)
 #' cohort
 #' cohort$truth$genes
+#'
+#' # CellPhenoX's design: a common and a rare population expand, here in females only.
+#' simulate_cohort(
+#'   n_donors = 30, n_genes = 50, n_cell_types = 10, effect = 0,
+#'   proportions = rep(c(100, 40), c(7, 3)), abundance = 3, abundance_types = c(1, 10),
+#'   interaction = "specific"
+#' )
 #' @export
 simulate_cohort <- function(n_donors = 40, classes = c("control", "disease"), n_genes = 1000,
                             n_cell_types = 5, n_cells = 250, ..., effect = 1.5,
                             n_signal_types = min(2, n_cell_types),
                             n_signal_genes = min(20, n_genes %/% 4), abundance = 1,
+                            abundance_types = seq_len(n_signal_types), interaction = "none",
+                            proportions = 1 / sqrt(seq_len(n_cell_types)), proportion_sd = 0.25,
                             samples_per_donor = 1, paired = FALSE, n_batches = 1, n_studies = 1,
                             donor_sd = 0.2, batch_sd = 0.3, study_sd = 0.5, depth = 1500,
                             aggregate = FALSE, seed = NULL,
                             threads = getOption("cellverdict.threads", 2)) {
   check_no_dots(...)
+  # The defaults of other arguments rest on these.
+  check_count(n_cell_types)
+  check_count(n_signal_types, 0, n_cell_types)
   design <- mget(setdiff(names(formals()), c("...", "seed")))
   check_simulation(design)
   check_count(seed, min = -.Machine$integer.max, allow_null = TRUE)
@@ -63,11 +81,8 @@ simulate_cohort <- function(n_donors = 40, classes = c("control", "disease"), n_
     draw_cells(expression$rates, profiles, types, design)
   }
   dimnames(cohort$counts) <- list(genes, cohort$cell_data[["cell"]])
-  expanded <- types[seq_len(n_signal_types * (abundance != 1))]
-  cohort$truth <- list(
-    genes = expression$planted,
-    abundance = tibble::tibble(cell_type = expanded, fold_change = abundance)
-  )
+  changes <- tibble::tibble(cell_type = types[abundance_types], fold_change = abundance)
+  cohort$truth <- list(genes = expression$planted, abundance = changes[changes$fold_change != 1, ])
   structure(cohort, class = "cellverdict_cohort")
 }
 
@@ -78,16 +93,28 @@ check_simulation <- function(design, call = caller_env()) {
   }
   size <- if (length(design$n_donors) > 1) length(classes) else 1
   check_numbers(design$n_donors, 1, whole = TRUE, size = size, arg = "n_donors", call = call)
-  counts <- c("n_genes", "n_cell_types", "n_cells", "samples_per_donor", "n_batches", "n_studies")
+  counts <- c("n_genes", "n_cells", "samples_per_donor", "n_batches", "n_studies")
   for (arg in counts) check_count(design[[arg]], arg = arg, call = call)
-  for (arg in c("effect", "abundance", "donor_sd", "batch_sd", "study_sd")) {
+  for (arg in c("effect", "proportion_sd", "donor_sd", "batch_sd", "study_sd")) {
     check_number(design[[arg]], min = 0, arg = arg, call = call)
   }
   for (arg in c("paired", "aggregate")) check_flag(design[[arg]], arg, call)
   check_number(design$depth, 1, 1e7, arg = "depth", call = call)
-  check_count(design$n_signal_types, 0, design$n_cell_types, arg = "n_signal_types", call = call)
   check_count(design$n_signal_genes, 0, design$n_genes, arg = "n_signal_genes", call = call)
   check_threads(design$threads, call)
+  check_abundance_design(design, call)
+}
+
+check_abundance_design <- function(design, call) {
+  types <- design$abundance_types
+  if (length(types) > 0) {
+    check_numbers(types, 1, design$n_cell_types, TRUE, arg = "abundance_types", call = call)
+  }
+  check_choice(design$interaction, c("none", "specific", "opposite"), arg = "interaction", call = call)
+  size <- if (length(design$abundance) > 1) length(types) else 1
+  least <- if (design$interaction == "opposite") 0.001 else 0
+  check_numbers(design$abundance, least, size = size, arg = "abundance", call = call)
+  check_numbers(design$proportions, 1e-6, size = design$n_cell_types, arg = "proportions", call = call)
 }
 
 # Sets the seed until the calling function returns.
@@ -125,10 +152,12 @@ simulate_samples <- function(design) {
 # Every sample and cell type, type by type, with its number of cells.
 simulate_profiles <- function(samples, types, design) {
   n <- nrow(samples)
-  share <- outer(rep(1, n), 1 / sqrt(seq_along(types))) * stats::rlnorm(n * length(types), 0, 0.25)
-  cases <- samples$condition != design$classes[1]
-  signal <- seq_len(design$n_signal_types)
-  share[cases, signal] <- share[cases, signal] * design$abundance
+  share <- outer(rep(1, n), design$proportions) *
+    stats::rlnorm(n * length(types), 0, design$proportion_sd)
+  power <- ifelse(samples$condition != design$classes[1], 1, -(design$interaction == "opposite"))
+  if (design$interaction != "none") power[samples$sex != "female"] <- 0
+  changed <- design$abundance_types
+  share[, changed] <- share[, changed] * rep(design$abundance, each = n)^power
   total <- design$n_cells * stats::rlnorm(n, -0.02, 0.2)
   profiles <- samples[rep(seq_len(n), length(types)), ]
   profiles$cell_type <- rep(types, each = n)

@@ -15,6 +15,10 @@ simulate_cohort(
   n_signal_types = min(2, n_cell_types),
   n_signal_genes = min(20, n_genes\%/\%4),
   abundance = 1,
+  abundance_types = seq_len(n_signal_types),
+  interaction = "none",
+  proportions = 1/sqrt(seq_len(n_cell_types)),
+  proportion_sd = 0.25,
   samples_per_donor = 1,
   paired = FALSE,
   n_batches = 1,
@@ -43,7 +47,17 @@ simulate_cohort(
 
 \item{n_signal_types, n_signal_genes}{How many cell types carry planted genes, and how many each.}
 
-\item{abundance}{The fold change in the abundance of the signal cell types; 1 for none.}
+\item{abundance}{The fold change in the abundance of \code{abundance_types} in every class but the
+first, before shares are scaled to sum to 1: one for all, or one for each. 1 is none.}
+
+\item{abundance_types}{Which cell types change, by number; by default the signal cell types.}
+
+\item{interaction}{\code{"specific"} confines the change in abundance to females. \code{"opposite"} also
+gives females of the first class the reverse change.}
+
+\item{proportions}{The usual share of each cell type. By default they fall from first to last.}
+
+\item{proportion_sd}{The standard deviation of the log shares between samples.}
 
 \item{samples_per_donor}{The number of samples of each donor.}
 
@@ -88,4 +102,11 @@ cell type, half of them up and half down.
 cohort <- simulate_cohort(n_donors = 12, n_genes = 300, seed = 1)
 cohort
 cohort$truth$genes
+
+# CellPhenoX's design: a common and a rare population expand, here in females only.
+simulate_cohort(
+  n_donors = 30, n_genes = 50, n_cell_types = 10, effect = 0,
+  proportions = rep(c(100, 40), c(7, 3)), abundance = 3, abundance_types = c(1, 10),
+  interaction = "specific"
+)
 }

@@ -6,17 +6,21 @@ mod bridge;
 mod convert;
 
 mod features;
+mod expression;
 mod forest;
 mod mtx;
+mod neighborhoods;
 mod pseudobulk;
 mod sgl;
 mod simulate;
 
 extendr_module! {
     mod cellverdict;
+    use expression;
     use forest;
     use mtx;
     use features;
+    use neighborhoods;
     use pseudobulk;
     use sgl;
     use simulate;

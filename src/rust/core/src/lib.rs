@@ -3,6 +3,7 @@
 //! Results never depend on the number of threads: sums run over fixed chunks that are added
 //! in order, and each tree, fold or cell has a random stream of its own.
 
+mod aligned;
 mod error;
 mod random;
 #[macro_use]
@@ -13,10 +14,12 @@ pub mod block;
 pub mod classifier;
 pub mod counts;
 pub mod features;
+pub mod expression;
 pub mod forest;
 pub mod math;
 pub mod mtx;
 pub mod order;
+pub mod neighborhoods;
 pub mod pseudobulk;
 pub mod sgl;
 pub mod simulate;

@@ -11,10 +11,22 @@ use ndarray::{Array3, ArrayView2};
 use rayon::prelude::*;
 
 use super::{Forest, Tree};
+use crate::aligned::Aligned;
 use crate::{Result, Task};
 
 const LANES: usize = 32;
-type Lanes = [f64; LANES];
+type Lanes = Aligned<[f64; LANES]>;
+
+/// Like `array::from_fn`, but sure to be compiled in place, for the caller's instruction set.
+macro_rules! lanes {
+    (|$lane:ident| $value:expr) => {{
+        let mut values = [0.0; LANES];
+        for $lane in 0..LANES {
+            values[$lane] = $value;
+        }
+        Aligned(values)
+    }};
+}
 
 pub struct Shap {
     /// The features that the forest splits on, ascending. All others have the value zero.
@@ -51,10 +63,10 @@ impl Forest {
             .into_par_iter()
             .map(|block| {
                 let row = |lane: usize| (block * LANES + lane).min(x.nrows() - 1);
-                let lanes = |&feature| std::array::from_fn(|lane| x[[row(lane), feature]]);
+                let lanes = |&feature| lanes!(|lane| x[[row(lane), feature]]);
                 (
                     features.iter().map(lanes).collect(),
-                    vec![[0.0; LANES]; free * width],
+                    vec![Aligned([0.0; LANES]); free * width],
                 )
             })
             .collect();
@@ -178,8 +190,9 @@ impl<'a> Walk<'a> {
 
 /// The state of the rows at each depth of the current path.
 struct Levels {
-    /// `o` of the edge's feature.
+    /// `o` of the edge's feature, and whether this edge is the one that made it 0.
     passes: Vec<Lanes>,
+    fails: Vec<Lanes>,
     /// At each quadrature point, the product of the `f_j`, and its sum over the leaves so far.
     products: Vec<Lanes>,
     sums: Vec<Lanes>,
@@ -190,9 +203,10 @@ impl Levels {
     fn new(walk: &Walk) -> Self {
         let levels = 1 + walk.edges.iter().map(|edge| edge.level).max().unwrap_or(0);
         Self {
-            passes: vec![[1.0; LANES]; levels],
-            products: vec![[1.0; LANES]; levels * walk.points],
-            sums: vec![[0.0; LANES]; levels * walk.points],
+            passes: vec![Aligned([1.0; LANES]); levels],
+            fails: vec![Aligned([0.0; LANES]); levels],
+            products: vec![Aligned([1.0; LANES]); levels * walk.points],
+            sums: vec![Aligned([0.0; LANES]); levels * walk.points],
             path: Vec::with_capacity(levels),
         }
     }
@@ -213,52 +227,39 @@ simd! {
 }
 
 #[inline(always)]
-fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
-    let mut values = [0.0; LANES];
-    for (lane, place) in values.iter_mut().enumerate() {
-        *place = value(lane);
-    }
-    values
-}
-
-#[inline(always)]
 fn descend(walk: &Walk, at: usize, class: usize, x: &[Lanes], levels: &mut Levels) {
     let (edge, points) = (&walk.edges[at], walk.points);
-    let (passed, values) = (levels.passes[edge.earlier], &x[edge.column]);
-    let passes = lanes(|l| {
-        if (values[l] > edge.threshold) == edge.is_right {
-            passed[l]
+    let (threshold, kept) = (edge.threshold, edge.kept);
+    let (if_above, otherwise) = if edge.is_right {
+        (1.0, 0.0)
+    } else {
+        (0.0, 1.0)
+    };
+    let (passed, values) = (&levels.passes[edge.earlier], &x[edge.column]);
+    let passes = lanes!(|l| passed[l]
+        * if values[l] > threshold {
+            if_above
         } else {
-            0.0
-        }
-    });
-    levels.passes[edge.level] = passes;
-    let leaf = walk
-        .tree
-        .is_leaf(edge.child)
-        .then(|| walk.tree.shares_at(edge.child)[class]);
+            otherwise
+        });
+    let fails = lanes!(|l| passed[l] - passes[l]);
+    (levels.passes[edge.level], levels.fails[edge.level]) = (passes, fails);
     let (above, here) = levels.products.split_at_mut(edge.level * points);
     let above = &above[(edge.level - 1) * points..];
-    let sums = &mut levels.sums[edge.level * points..];
+    let (value, products) = match walk.tree.is_leaf(edge.child) {
+        true => (
+            walk.tree.shares_at(edge.child)[class],
+            &mut levels.sums[edge.level * points..],
+        ),
+        false => (1.0, here),
+    };
     for (point, terms) in walk.terms[at * points..][..points].iter().enumerate() {
-        let above = &above[point];
-        let product = lanes(|l| {
-            let failed = if passed[l] > 0.0 {
-                terms.fail_factor
-            } else {
-                edge.kept
-            };
-            above[l]
-                * if passes[l] > 0.0 {
-                    terms.pass_factor
-                } else {
-                    failed
-                }
-        });
-        match leaf {
-            Some(value) => sums[point] = lanes(|l| product[l] * value),
-            None => here[point] = product,
-        }
+        let (above, neither) = (&above[point], value * kept);
+        let (pass, fail) = (
+            value * terms.pass_factor - neither,
+            value * terms.fail_factor - neither,
+        );
+        products[point] = lanes!(|l| above[l] * (neither + passes[l] * pass + fails[l] * fail));
     }
 }
 
@@ -267,20 +268,15 @@ fn ascend(walk: &Walk, at: usize, phi: &mut [Lanes], levels: &mut Levels) {
     let (edge, points) = (&walk.edges[at], walk.points);
     let (above, here) = levels.sums.split_at_mut(edge.level * points);
     let above = &mut above[(edge.level - 1) * points..];
-    let (mut pass, mut fail) = ([0.0; LANES], [0.0; LANES]);
+    // The left child is first, and replaces what an earlier subtree left at its parent's level.
+    let carried = f64::from(u8::from(edge.is_right));
+    let (passes, fails) = (&levels.passes[edge.level], &levels.fails[edge.level]);
     for (point, terms) in walk.terms[at * points..][..points].iter().enumerate() {
-        let (sum, parent) = (here[point], &mut above[point]);
-        pass = lanes(|l| pass[l] + terms.pass_gain * sum[l]);
-        fail = lanes(|l| fail[l] + terms.fail_gain * sum[l]);
-        *parent = if edge.is_right {
-            lanes(|l| parent[l] + sum[l])
-        } else {
-            sum
-        };
+        let (sum, parent, phi) = (&here[point], &mut above[point], &mut phi[edge.column]);
+        let (pass, fail) = (terms.pass_gain, terms.fail_gain);
+        *phi = lanes!(|l| phi[l] + sum[l] * (passes[l] * pass + fails[l] * fail));
+        *parent = lanes!(|l| carried * parent[l] + sum[l]);
     }
-    let (passed, passes) = (&levels.passes[edge.earlier], &levels.passes[edge.level]);
-    let phi = &mut phi[edge.column];
-    *phi = lanes(|l| phi[l] + passes[l] * pass[l] + (passed[l] - passes[l]) * fail[l]);
 }
 
 /// The points and weights of Gauss-Legendre quadrature on 0 to 1, by Newton's method.

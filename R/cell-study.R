@@ -1,0 +1,144 @@
+# What the per-cell analyses know of a cohort: cells, their samples, and an embedding.
+
+# Like `open_cells()`, and it takes a bare table of cells too.
+open_cell_table <- function(x, cell_data, assay, sample, call) {
+  if (!is.data.frame(x)) {
+    return(open_cells(x, cell_data, assay, sample, call))
+  }
+  parts <- function() {
+    abort_input(c(
+      "{.arg x} is a data frame, so it has neither counts nor an embedding.",
+      i = "Pass a container, or a cells x dimensions matrix as {.arg embedding}."
+    ), call = call)
+  }
+  named <- .row_names_info(x, 0L)
+  table_cells(x, parts, if (is.character(named)) named else if (is.character(x[["cell"]])) x[["cell"]])
+}
+
+#' @param input The user's arguments of these names.
+#' @returns The result of `describe_samples()`, with `sample` (a factor with each cell's) and
+#'   `n_cells` (each sample's).
+#' @noRd
+open_study <- function(cells, input, call) {
+  check_columns(input$sample, cells$columns, several = TRUE, arg = "sample", call = call)
+  sample <- key_factor(lapply(input$sample, cell_labels, cells = cells, call = call), call)
+  if (anyNA(sample)) {
+    inform_user(c(i = "{sum(is.na(sample))} cell{?s} with no sample {?gets/get} NA."))
+  }
+  study <- describe_samples(cells, sample, input$sample, input$donor, input$sample_data, call)
+  c(study, list(sample = sample, n_cells = tabulate(sample, nlevels(sample))))
+}
+
+# The outcome of each sample, set to NA where there are too few cells to estimate abundances.
+without_small_samples <- function(outcome, study, min_cells) {
+  small <- which(study$n_cells < min_cells & !is.na(outcome))
+  if (length(small) > 0) {
+    inform_user(c(i = "Left out {length(small)} sample{?s} with fewer than {min_cells} cells:
+                       {.val {few(study$samples$sample[small])}}."))
+  }
+  replace(outcome, small, NA)
+}
+
+# The named columns of the samples, each as numbers or a factor. Only `used` samples need values.
+sample_variables <- function(study, names, used, arg, call) {
+  if (length(names) == 0) {
+    return(list())
+  }
+  check_columns(names, c(names(study$samples), names(study$varying)), TRUE, arg = arg, call = call)
+  lapply(set_names(unique(names)), function(name) {
+    values <- sample_column(study$samples, study$varying, name, arg, call)
+    values <- if (is.numeric(values)) as.double(values) else as_label_factor(values)
+    unknown <- study$samples$sample[used & !is.finite(as.double(values))]
+    if (length(unknown) > 0) {
+      abort_input(c(
+        "Column {.val {name}} of {.arg {arg}} must have a value for each sample.",
+        x = "It is NA or infinite for {length(unknown)}: {.val {few(unknown)}}.",
+        i = "Fill those in, or leave the samples or the column out."
+      ), call = call)
+    }
+    values
+  })
+}
+
+# The `rows` of variables as a matrix: numbers standardised, and an indicator for each level.
+variable_matrix <- function(variables, rows) {
+  columns <- lapply(variables, function(values) {
+    values <- values[rows]
+    if (is.factor(values)) {
+      return(outer(as.integer(values), unique(as.integer(values)), "==") + 0)
+    }
+    if (any(values != values[1])) (values - mean(values)) / stats::sd(values)
+  })
+  do.call(cbind, c(list(rep(1, length(rows))), unname(columns)))
+}
+
+# At most `most` of the cells, at random. The largest samples give up cells first.
+thin_cells <- function(cells, sample, most) {
+  if (length(cells) <= most) {
+    return(cells)
+  }
+  cells <- cells[sample.int(length(cells))]
+  sample <- as.integer(sample)[cells]
+  turn <- integer(length(cells))
+  turn[order(sample)] <- sequence(tabulate(sample))
+  sort(cells[order(turn)[seq_len(most)]])
+}
+
+evenly_spaced <- function(n, most) {
+  unique(round(seq(1, n, length.out = min(n, most))))
+}
+
+# The cells' names, and what the plots show of them beside a result.
+describe_cells <- function(cells, study, embedding, cell_type, call) {
+  guess <- grep("^cell[._ ]?types?$", cells$columns, ignore.case = TRUE, value = TRUE)
+  cell_type <- cell_type %||% if (length(guess) > 0) guess[1]
+  map <- utils::head(grep("umap|t.?sne", cells$embeddings, ignore.case = TRUE, value = TRUE), 1)
+  layout <- if (length(map) == 1) cells$embedding(map) else embedding
+  layout <- unname(layout[, c(1, min(2, ncol(layout))), drop = FALSE])
+  colnames(layout) <- paste(c(map, "Dimension")[1], 1:2)
+  list(
+    cells = tibble::tibble(
+      cell = cells$ids() %||% rownames(embedding) %||% as.character(seq_len(cells$n)),
+      sample = as.character(study$sample)
+    ),
+    cell_type = if (!is.null(cell_type)) as_label_factor(cell_labels(cells, cell_type, call)),
+    layout = layout
+  )
+}
+
+# The row of a result's cells for each of a container's.
+result_rows <- function(result, cells, call = caller_env()) {
+  known <- result$cells$cell
+  ids <- cells$ids()
+  if (identical(ids, known) || (is.null(ids) && cells$n == length(known))) {
+    return(seq_along(known))
+  }
+  rows <- match(ids, known, incomparables = known[duplicated(known)])
+  if (all(is.na(rows))) {
+    abort_input(c(
+      "The data must hold the cells that were analysed.",
+      x = "None of its {cells$n} cell{?s} can be matched by name to {.val {few(known, 3)}}."
+    ), call = call)
+  }
+  if (anyNA(rows)) inform_user(c(i = "{sum(is.na(rows))} cell{?s} of the data {?has/have} no result."))
+  rows
+}
+
+# Writes columns of a result's cells into the annotations of a container.
+add_cell_columns <- function(result, columns, data, call = caller_env()) {
+  if (!inherits(data, c("data.frame", "cellverdict_cohort", "Seurat", "SummarizedExperiment"))) {
+    abort_argument(data, "a SingleCellExperiment, a Seurat object or a data frame", "data", call)
+  }
+  columns <- columns[result_rows(result, open_cell_table(data, NULL, NULL, NULL, call), call), ]
+  add <- function(table) {
+    for (name in names(columns)) table[[name]] <- columns[[name]]
+    table
+  }
+  if (inherits(data, "Seurat")) {
+    return(`attr<-`(data, "meta.data", add(attr(data, "meta.data"))))
+  }
+  if (inherits(data, "cellverdict_cohort")) {
+    return(replace(data, "cell_data", list(add(data$cell_data))))
+  }
+  add(data)
+}

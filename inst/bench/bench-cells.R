@@ -1,0 +1,30 @@
+# The neighbour graph beside RcppHNSW, and cell scores as a whole.
+
+set.seed(1)
+recall <- function(points, index) {
+  turned <- t(points)
+  mean(vapply(sample.int(nrow(points), 100), function(cell) {
+    mean(index[cell, ] %in% order(colSums((turned - points[cell, ])^2))[1:30])
+  }, 0))
+}
+noise <- matrix(rnorm(1e5 * 20), ncol = 20)
+# Points with no structure are the hardest case for a search.
+clouds <- list(
+  "10 clusters" = noise + matrix(rnorm(200, 0, 3), 10)[sample.int(10, 1e5, TRUE), ],
+  "no structure" = noise
+)
+for (name in names(clouds)) {
+  points <- clouds[[name]]
+  ours <- system.time(found <- cellverdict:::find_neighbors(points, 30, 2))[["elapsed"]]
+  peer <- system.time(other <- RcppHNSW::hnsw_knn(points, 30, n_threads = 2))[["elapsed"]]
+  workload <- sprintf(
+    "30 neighbours, 100,000 x 20, %s (recall %.3f, peer %.3f)",
+    name, recall(points, t(found$index) + 1), recall(points, other$idx)
+  )
+  report(workload, ours, "RcppHNSW", peer, 4)
+}
+
+cohort <- simulate_cohort(30, n_genes = 4, n_cell_types = 10, n_cells = 1000, abundance = 3)
+embedding <- cbind(cohort$embedding, matrix(rnorm(length(cohort$embedding)), ncol = 10))
+ours <- system.time(score_cells(cohort, "condition", "sample", embedding = embedding))
+report("score_cells(), 30,000 cells x 20", ours[["elapsed"]], "time limit", 15, 1)

@@ -1,0 +1,14 @@
+//! Cells' neighbourhoods: the graph, each sample's abundance in them, and its latent features.
+//!
+//! An abundance matrix is column-major samples x cells, so one cell's values are adjacent.
+
+mod abundance;
+mod nmf;
+mod pca;
+mod points;
+mod search;
+
+pub use abundance::{Graph, Walk, abundance, fuzzy_weights, neighbor_means};
+pub use nmf::{choose_rank, nmf};
+pub use pca::{Columns, Exceedances};
+pub use search::{Neighbors, nearest_neighbors};

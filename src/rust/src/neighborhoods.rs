@@ -1,0 +1,138 @@
+use cellverdict_core::Result;
+use cellverdict_core::neighborhoods::{
+    Columns, Graph, Walk, abundance, choose_rank, fuzzy_weights, nearest_neighbors, neighbor_means,
+    nmf,
+};
+use extendr_api::prelude::*;
+use ndarray::{ArrayView2, ShapeBuilder};
+
+use crate::bridge::{respond, run};
+use crate::convert::{codes, field, integers, matrix, options, r_matrix, shape, unexpected};
+
+fn optional_matrix(value: &Robj) -> Result<Option<ArrayView2<'_, f64>>> {
+    (!value.is_null()).then(|| matrix(value)).transpose()
+}
+
+// `index` (from 0) and `weight` have a column for each query.
+#[extendr]
+fn rs_neighbors(reference: Robj, queries: Robj, k: i32, weighted: bool, control: List) -> Robj {
+    respond(|| {
+        let (reference, queries) = (matrix(&reference)?, optional_matrix(&queries)?);
+        let (index, weight) = run(&control, |task| {
+            let found = nearest_neighbors(reference, queries, k as usize, task)?;
+            let weight = weighted.then(|| fuzzy_weights(found.distance.view(), task));
+            Ok((found.index, weight.transpose()?))
+        })?;
+        Ok(list!(
+            index = RMatrix::new_matrix(index.ncols(), index.nrows(), |rank, query| index
+                [[query, rank]]
+                as i32),
+            weight = weight.map_or(().into(), |weight| r_matrix(weight.t()))
+        ))
+    })
+}
+
+#[extendr]
+fn rs_neighbor_means(features: Robj, index: Robj, control: List) -> Robj {
+    respond(|| {
+        let features = matrix(&features)?;
+        let index =
+            ArrayView2::from_shape(shape(&index)?.f(), integers(&index)?).map_err(unexpected)?;
+        Ok(r_matrix(
+            run(&control, |task| neighbor_means(features, index, task))?.view(),
+        ))
+    })
+}
+
+#[extendr]
+fn rs_abundance(graph: List, samples: &[i32], walk: Robj, control: List) -> Robj {
+    respond(|| {
+        let walk: Walk = options(&walk)?;
+        let samples = codes(samples, walk.n_samples)?;
+        let parts = [
+            field(&graph, "pointers")?,
+            field(&graph, "neighbors")?,
+            field(&graph, "weights")?,
+        ];
+        let graph = Graph {
+            pointers: integers(&parts[0])?,
+            neighbors: integers(&parts[1])?,
+            weights: parts[2].as_real_slice(),
+        };
+        let (values, steps) = run(&control, |task| abundance(&graph, &samples, &walk, task))?;
+        Ok(list!(
+            values = r_matrix(values.view()),
+            steps = steps as i32
+        ))
+    })
+}
+
+#[extendr]
+fn rs_principal_axes(x: Robj, k: i32, standardize: bool, covariates: Robj, control: List) -> Robj {
+    respond(|| {
+        let (x, covariates) = (matrix(&x)?, optional_matrix(&covariates)?);
+        let columns = Columns::new(&x, standardize, covariates.as_ref());
+        Ok(r_matrix(
+            run(&control, |task| columns.axes(k as usize, task))?.view(),
+        ))
+    })
+}
+
+#[extendr]
+fn rs_project_abundance(x: Robj, covariates: Robj, directions: Robj, control: List) -> Robj {
+    respond(|| {
+        let (x, covariates) = (matrix(&x)?, optional_matrix(&covariates)?);
+        let (columns, directions) = (
+            Columns::new(&x, true, covariates.as_ref()),
+            matrix(&directions)?,
+        );
+        Ok(r_matrix(
+            run(&control, |task| columns.project(directions, task))?.view(),
+        ))
+    })
+}
+
+#[extendr]
+fn rs_exceedances(x: Robj, covariates: Robj, null: Robj, largest: f64, control: List) -> Robj {
+    respond(|| {
+        let (x, covariates) = (matrix(&x)?, optional_matrix(&covariates)?);
+        let (columns, null) = (Columns::new(&x, true, covariates.as_ref()), matrix(&null)?);
+        let counted = run(&control, |task| columns.exceedances(null, largest, task))?;
+        Ok(list!(
+            thresholds = counted.thresholds,
+            expected = counted.expected
+        ))
+    })
+}
+
+#[extendr]
+fn rs_nmf(x: Robj, rank: i32, seed: i32, control: List) -> Robj {
+    respond(|| {
+        let x = matrix(&x)?;
+        Ok(r_matrix(
+            run(&control, |task| nmf(x, rank as usize, seed as u64, task))?.view(),
+        ))
+    })
+}
+
+#[extendr]
+fn rs_nmf_rank(x: Robj, most: i32, seed: i32, control: List) -> Robj {
+    respond(|| {
+        let x = matrix(&x)?;
+        Ok(run(&control, |task| {
+            choose_rank(x, 2..=most as usize, seed as u64, task)
+        })? as i32)
+    })
+}
+
+extendr_module! {
+    mod neighborhoods;
+    fn rs_neighbors;
+    fn rs_neighbor_means;
+    fn rs_abundance;
+    fn rs_principal_axes;
+    fn rs_project_abundance;
+    fn rs_exceedances;
+    fn rs_nmf;
+    fn rs_nmf_rank;
+}
