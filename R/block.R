@@ -52,9 +52,10 @@ each_matrix_block <- function(x, cells, visit) {
   })
 }
 
-# The number of values that are read at once: a quarter of a second's worth, for Ctrl-C.
+# The number of values that are read at once. As doubles they stay under 32 MB, up to which glibc
+# reuses memory, and Ctrl-C waits for a fraction of a second.
 block_size <- function(probe = FALSE) {
-  if (probe) 1e5 else getOption("cellverdict.block_size", 4e6)
+  if (probe) 1e5 else getOption("cellverdict.block_size", 3.5e6)
 }
 
 # Cuts a matrix into tiles of about `most` entries along its chunks, in whole cells if they fit.
@@ -79,6 +80,8 @@ each_piece <- function(pieces, probe, visit) {
   bar <- cli::cli_progress_bar("Reading counts", total = length(pieces))
   for (piece in pieces) {
     visit(piece)
+    # Left alone, R lets spent blocks pile up in proportion to all else that it holds.
+    if (block_size() >= 1e6) gc(verbose = FALSE, full = FALSE)
     cli::cli_progress_update(id = bar)
   }
 }

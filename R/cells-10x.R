@@ -33,7 +33,7 @@ find_mtx <- function(file) {
   if (length(unique(sub(mtx_pattern, "", found))) != 1) {
     abort_input(c(
       "The folder {.file {file$path}} must hold one {.file matrix.mtx} or {.file matrix.mtx.gz}.",
-      x = "It holds {length(list.files(file$path))} file{?s}: {.file {few(list.files(file$path))}}.",
+      x = "It holds {length(dir(file$path))} file{?s}: {.file {few(dir(file$path))}}.",
       i = "To read several files, pass all their paths."
     ), call = file$call)
   }
@@ -43,14 +43,15 @@ find_mtx <- function(file) {
 # The three files may share a prefix, as they do in GEO.
 tenx_mtx_cells <- function(file, assay) {
   read_beside <- function(names) {
-    paths <- paste0(sub(mtx_pattern, "", file$path), rep(names, each = 2), c(".tsv.gz", ".tsv"))
+    prefix <- sub(mtx_pattern, "", file$path)
+    paths <- paste0(prefix, rep(names, each = 2), c(".tsv.gz", ".tsv"))
     if (!any(file.exists(paths))) {
       abort_input("{.file {file$path}} needs {.file {paths[1]}} beside it.", call = file$call)
     }
     path <- paths[file.exists(paths)][1]
     or_unreadable(file = list(path = path, call = file$call), utils::read.delim(
-      text = readLines(path, warn = FALSE, encoding = "UTF-8"),
-      header = FALSE, quote = "", colClasses = "character", na.strings = character(), fill = FALSE
+      text = readLines(path, warn = FALSE, encoding = "UTF-8"), header = FALSE, quote = "",
+      colClasses = "character", na.strings = character(), fill = FALSE, strip.white = TRUE
     ))
   }
   features <- read_beside(c("features", "genes"))
@@ -79,9 +80,10 @@ tenx_cells <- function(file, features, barcodes, each_block, assay) {
       inform_user(c(i = "Left out {sum(!kept)} feature{?s} of {.file {file$path}}:
                          {.val {unique(types[!kept])}}."))
     }
-    details <- if (length(features) > 1) list(id = features[[1]][kept], symbol = features[[2]][kept])
+    ids <- features[[1]][kept]
+    details <- if (length(features) > 1) list(id = ids, symbol = features[[2]][kept])
     list(new_part(
-      new_gene_table(features[[1]][kept], details, file$call), seq_along(barcodes),
+      new_gene_table(ids, details, file$call), seq_along(barcodes),
       cli::format_inline("{.file {file$path}}"),
       function(visit) each_block(function(block) visit(keep_genes(block, kept)))
     ))

@@ -42,7 +42,7 @@ align_annotations <- function(cells, table, call) {
   add_columns(cells, names(table), function(name) table[[name]])
 }
 
-# Barcodes repeat between captures, so the file or sample is part of the key where both sides have it.
+# Barcodes repeat between captures, so the key has the file or sample where both sides do.
 join_annotations <- function(cells, table, sample, call) {
   shared <- intersect(cells$columns, names(table))
   by <- if ("file" %in% shared) "file" else intersect(sample, shared)
@@ -60,7 +60,9 @@ join_annotations <- function(cells, table, sample, call) {
   listed <- c(lapply(unname(table[by]), as_labels), list(barcodes))
   rows <- match_cells(own, listed, c(by, "barcode"), call)
   replaced <- setdiff(shared, by)
-  if (length(replaced) > 0) inform_user(c(i = "Taking {.val {few(replaced)}} from {.arg cell_data}."))
+  if (length(replaced) > 0) {
+    inform_user(c(i = "Taking {.val {few(replaced)}} from {.arg cell_data}."))
+  }
   cells$unlisted <- is.na(rows)
   add_columns(cells, setdiff(names(table), by), function(name) table[[name]][rows])
 }
@@ -75,13 +77,13 @@ match_cells <- function(own, listed, key, call) {
   })
   is_own <- seq_along(codes) <= length(own[[1]])
   rows <- match(codes[is_own], codes[!is_own])
-  show <- function(columns, which) do.call(paste, lapply(columns, `[`, utils::head(which, 3)))
   repeated <- which(duplicated(rows, incomparables = NA) |
     codes[is_own] %in% codes[!is_own][duplicated(codes[!is_own])])
   if (length(repeated) > 0) {
     abort_input(c(
       "Cells and {.arg cell_data} must match one to one by {.val {key}}.",
-      x = "{length(repeated)} cell{?s} {?is/are} duplicated, such as {.val {show(own, repeated)}}.",
+      x = "{length(repeated)} cell{?s} {?is/are} duplicated, such as
+           {.val {show_keys(own, repeated)}}.",
       i = "Barcodes repeat between captures: give {.arg cell_data} the sample column, with the
            names of the files, or a column {.val file}."
     ), call = call)
@@ -90,16 +92,20 @@ match_cells <- function(own, listed, key, call) {
   if (all(is.na(rows))) {
     abort_input(c(
       "No cell is in {.arg cell_data}, by {.val {key}}.",
-      x = "The cells are like {.val {show(own, seq_along(rows))}}; its rows are like
-           {.val {show(listed, unused)}}.",
+      x = "The cells are like {.val {show_keys(own, seq_along(rows))}}; its rows are like
+           {.val {show_keys(listed, unused)}}.",
       i = "Spell both alike. To set the sample of each file, name the paths."
     ), call = call)
   }
-  report_unjoined(own, listed, rows, unused)
+  report_unjoined(own, rows, unused)
   rows
 }
 
-report_unjoined <- function(own, listed, rows, unused) {
+show_keys <- function(columns, rows) {
+  do.call(paste, lapply(columns, `[`, utils::head(rows, 3)))
+}
+
+report_unjoined <- function(own, rows, unused) {
   if (length(own) > 1) {
     absent <- setdiff(own[[1]], own[[1]][!is.na(rows)])
     if (length(absent) > 0) warn_user("No cell of {.val {few(absent)}} is in {.arg cell_data}.")

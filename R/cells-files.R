@@ -23,7 +23,7 @@ check_files_exist <- function(paths, arg, call) {
   if (length(paths) == 0 || length(absent) > 0) {
     abort_input(c(
       if (length(paths) == 0) "{.arg {arg}} names no file.",
-      if (length(absent) > 0) "{.arg {arg}} must name files that exist, unlike {.file {few(absent)}}.",
+      if (length(absent) > 0) "{.arg {arg}} must name files that exist, not {.file {few(absent)}}.",
       i = "The working directory is {.file {getwd()}}."
     ), call = call)
   }
@@ -101,15 +101,16 @@ named_by_file <- function(cells, paths, names, annotations, sample) {
   if (!sample %in% names(annotations)) {
     return(TRUE)
   }
-  !"file" %in% names(annotations) && (named || length(paths) > 1 || names %in% annotations[[sample]])
+  is_sample <- named || length(paths) > 1 || names %in% annotations[[sample]]
+  is_sample && !"file" %in% names(annotations)
 }
 
 # The user's name for each file, or else the last part of its path that Cell Ranger did not choose.
 file_names <- function(paths, call) {
   full <- normalizePath(paths, winslash = "/")
   generic <- paste0(
-    "(^|[._-])((sample_)?(filtered|raw)_(feature|gene)_bc_matri(x|ces)(_h5)?|matrix\\.mtx(\\.gz)?)$",
-    "|^(outs|count)$"
+    "(^|[._-])(sample_)?(filtered|raw)_(feature|gene)_bc_matri(x|ces)(_h5)?$",
+    "|[._-]?", mtx_pattern, "|^(outs|count)$"
   )
   # Links are not followed here: pipelines give them the names that matter.
   absolute <- file.path(normalizePath(dirname(paths), winslash = "/"), basename(paths))

@@ -62,15 +62,16 @@ find_counts <- function(file, matrices, n_cells) {
     if (kinds[i] == "counts" && matrices$rank[i] < 4) break
   }
   found <- which(kinds == if ("counts" %in% kinds) "counts" else "fractional")
+  refuse <- function(problem, hint) {
+    abort_input(c(problem, describe_matrices(file, matrices, n_cells), i = hint), call = file$call)
+  }
+  if (length(found) == 0) {
+    refuse("Found no raw counts in {.file {file$path}}.", "Use a file that has kept them.")
+  }
   # Nothing tells which of layers such as "spliced" and "unspliced" is meant.
-  tied <- length(found) > 1 && matrices$rank[found[1]] >= 4 && diff(matrices$rank[found[1:2]]) == 0
-  if (length(found) == 0 || tied) {
-    abort_input(c(
-      if (tied) "Several layers of {.file {file$path}} could be the raw counts.",
-      if (!tied) "Found no raw counts in {.file {file$path}}.",
-      describe_matrices(file, matrices, n_cells),
-      i = if (tied) "Name one in {.arg assay}." else "Use a file that has the raw counts intact."
-    ), call = file$call)
+  ranks <- matrices$rank[found]
+  if (ranks[1] >= 4 && ranks[1] %in% ranks[-1]) {
+    refuse("Several layers of {.file {file$path}} hold counts.", "Name one in {.arg assay}.")
   }
   chosen <- matrices[found[1], ]
   inform_user(c(i = "Using {.val {chosen$assay}} of {.file {file$path}}: {chosen$genes} gene{?s}."))
@@ -110,9 +111,12 @@ describe_matrices <- function(file, matrices, n_cells) {
 h5ad_blocks <- function(file, matrix, n_cells) {
   name <- matrix$name
   size <- c(matrix$genes, n_cells)
-  attribute <- function(new, old) hdf5_attribute(file, name, new) %||% hdf5_attribute(file, name, old)
+  attribute <- function(new, old) {
+    hdf5_attribute(file, name, new) %||% hdf5_attribute(file, name, old)
+  }
   dense <- hdf5_size(file, name)
-  if (!identical(as.double(dense %||% rev(attribute("shape", "h5sparse_shape"))), as.double(size))) {
+  found <- dense %||% rev(attribute("shape", "h5sparse_shape"))
+  if (!identical(as.double(found), as.double(size))) {
     abort_unreadable("Its shape is not that of its tables of cells and genes.", file, name)
   }
   if (!is.null(dense)) {

@@ -19,7 +19,8 @@ seurat_cells <- function(x, assay, call) {
 # Each layer as its matrix and the names of its genes and cells.
 seurat_layers <- function(assay) {
   if (is.null(attr(assay, "layers"))) {
-    slots <- Filter(function(x) is_count_matrix(x) && prod(dim(x)) > 0, attributes(assay)[c("counts", "data")])
+    is_filled <- function(x) is_count_matrix(x) && prod(dim(x)) > 0
+    slots <- Filter(is_filled, attributes(assay)[c("counts", "data")])
     return(lapply(slots, function(x) list(x = x, genes = rownames(x), cells = colnames(x))))
   }
   members <- function(map, layer) {
@@ -36,16 +37,20 @@ seurat_layers <- function(assay) {
   })
 }
 
+describe_assays <- function(assays) {
+  layers <- vapply(assays, function(assay) toString(names(seurat_layers(assay)), 60), "")
+  paste0(names(assays), " (", layers, ")")
+}
+
 seurat_parts <- function(x, assay, ids, call) {
   assays <- attr(x, "assays")
   name <- assay %||% intersect(c("RNA", attr(x, "active.assay")), names(assays))[1]
   layers <- if (name %in% names(assays)) seurat_layers(assays[[name]])
   layers <- layers[grepl("^counts($|\\.)", names(layers))]
   if (length(layers) == 0) {
-    held <- vapply(assays, function(assay) toString(names(seurat_layers(assay)), 60), "")
     abort_input(c(
       "{.arg x} has no counts in assay {.val {name}}.",
-      i = "Its assays and their layers are {paste0(names(held), ' (', held, ')')}.",
+      i = "Its assays and their layers are {describe_assays(assays)}.",
       i = "Name one with a {.val counts} layer in {.arg assay}, or put the raw counts there."
     ), call = call)
   }
@@ -59,7 +64,8 @@ seurat_parts <- function(x, assay, ids, call) {
   details <- attr(assays[[name]], "meta.features") %||% attr(assays[[name]], "meta.data")
   all_genes <- attr(attr(assays[[name]], "features"), "dimnames")[[1]] %||% rownames(details)
   Map(layers, cells, names(layers), f = function(layer, cells, layer_name) {
-    genes <- new_gene_table(layer$genes, details[match(layer$genes, all_genes), , drop = FALSE], call)
+    rows <- match(layer$genes, all_genes)
+    genes <- new_gene_table(layer$genes, details[rows, , drop = FALSE], call)
     origin <- cli::format_inline("layer {.val {layer_name}} of assay {.val {name}}")
     matrix_part(layer$x, genes, cells, origin, call)
   })

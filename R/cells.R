@@ -33,7 +33,8 @@ open_cells <- function(x, cell_data = NULL, assay = NULL, sample = NULL, call = 
                        labels = NULL) {
   force(call)
   check_string(assay, allow_null = TRUE, call = call)
-  annotations <- read_annotations(cell_data, unlist(Filter(is.character, list(sample, labels))), call)
+  labels <- unlist(Filter(is.character, list(sample, labels)))
+  annotations <- read_annotations(cell_data, labels, call)
   cells <- if (is.character(x) && !is.matrix(x)) {
     file_cells(x, annotations, assay, sample, call)
   } else {

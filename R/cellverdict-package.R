@@ -2,8 +2,8 @@
 #' * `cellverdict.threads`: the default number of threads, 2 if unset. Results do not depend on it.
 #' * `cellverdict.max_gb`: the largest table of summed counts that [pseudobulk()] allocates, in
 #'   gigabytes, 8 if unset.
-#' * `cellverdict.block_size`: the number of values that are read from a file at once, 4 million
-#'   if unset.
+#' * `cellverdict.block_size`: the number of values that are read from a file at once, 3.5
+#'   million if unset.
 #' @import rlang
 #' @importFrom methods is
 #' @importFrom stats coef predict

@@ -56,7 +56,8 @@ warn_placeholder_donors <- function(donors) {
 #' @returns Whether there was a warning.
 #' @noRd
 warn_shared_donors <- function(donors, columns) {
-  for (name in names(columns)[grepl("^(study|dataset|cohort)(id|name)?$", name_letters(names(columns)))]) {
+  is_study <- grepl("^(study|dataset|cohort)(id|name)?$", name_letters(names(columns)))
+  for (name in names(columns)[is_study]) {
     study <- as_labels(columns[[name]])
     known <- !is.na(study) & !duplicated(data.frame(donors, study))
     shared <- unique(donors[known][duplicated(donors[known])])
@@ -64,7 +65,7 @@ warn_shared_donors <- function(donors, columns) {
       warn_user(c(
         "{length(shared)} donor id{?s} {?is/are} in several studies (column {.val {name}}):
          {.val {few(shared)}}.",
-        i = "Each counts as one person. If the studies reuse ids, pass both columns as {.arg donor}."
+        i = "Each counts as one person. If studies reuse ids, pass both columns as {.arg donor}."
       ))
       return(TRUE)
     }
@@ -89,9 +90,9 @@ warn_duplicate_profiles <- function(pb) {
   samples <- pb$profiles$sample
   copies <- which(samples != samples[twin])
   if (length(copies) > 0) {
-    pairs <- unique(paste(samples[twin[copies]], "=", samples[copies]))
     warn_user(c(
-      "{length(copies)} profile{?s} duplicate{?s/} the counts of another sample: {.val {few(pairs)}}.",
+      "{length(copies)} profile{?s} duplicate{?s/} the counts of another sample:
+       {.val {few(unique(paste(samples[twin[copies]], '=', samples[copies])))}}.",
       i = "Cells that are in both training and test data inflate accuracy. Keep one copy."
     ))
   }

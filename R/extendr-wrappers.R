@@ -37,6 +37,7 @@ rs_exceedances <- function(x, covariates, null, largest, control) .Call(wrap__rs
 rs_nmf <- function(x, rank, seed, control) .Call(wrap__rs_nmf, x, rank, seed, control)
 
 rs_nmf_rank <- function(x, most, seed, control) .Call(wrap__rs_nmf_rank, x, most, seed, control)
+rs_zero_matrix <- function(row_names, columns, control) .Call(wrap__rs_zero_matrix, row_names, columns, control)
 
 rs_add_block <- function(totals, block, rows, columns, control) .Call(wrap__rs_add_block, totals, block, rows, columns, control)
 

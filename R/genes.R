@@ -39,7 +39,8 @@ gene_detail <- function(details, candidates) {
   for (column in stats::na.omit(match(candidates, tolower(names(details))))) {
     values <- details[[column]]
     # A number called only "id" is a row number, which means nothing in other data.
-    if (is_plain_column(values) && !(is.numeric(values) && tolower(names(details)[column]) == "id")) {
+    is_row_number <- is.numeric(values) && tolower(names(details)[column]) == "id"
+    if (is_plain_column(values) && !is_row_number) {
       values <- as_labels(values)
       return(replace(values, values %in% c("", "nan"), NA))
     }
@@ -70,7 +71,8 @@ match_genes <- function(wanted, available) {
   if (identical(wanted, available)) {
     return(structure(seq_len(nrow(wanted)), loose = 0L))
   }
-  spellings <- list(exact = identity, loose = function(x) chartr("_", "-", sub(ensembl_id, "\\1", x)))
+  loosely <- function(x) chartr("_", "-", sub(ensembl_id, "\\1", x))
+  spellings <- list(exact = identity, loose = loosely)
   kinds <- function(genes) intersect(c("id", "gene", "symbol"), names(genes))
   steps <- expand.grid(
     from = kinds(wanted), to = kinds(available), spelling = names(spellings),
@@ -132,9 +134,11 @@ extend_genes <- function(genes, other, rows, new) {
     if (identical(genes$gene, genes[[kind]])) other$gene <- other[[kind]] %|% other$gene
   }
   genes <- bind_tables(list(genes, other[new, ]))
-  for (kind in setdiff(names(other), "gene")) genes[[kind]][rows] <- genes[[kind]][rows] %|% other[[kind]]
+  for (kind in setdiff(names(other), "gene")) {
+    genes[[kind]][rows] <- genes[[kind]][rows] %|% other[[kind]]
+  }
   # Two genes that share a key were told apart by their ids.
-  clashing <- duplicated(genes$gene)
-  if (any(clashing)) genes$gene[clashing] <- (genes[["id"]] %||% genes$gene)[clashing] %|% genes$gene[clashing]
+  clashing <- which(duplicated(genes$gene) & !is.na(genes[["id"]]))
+  if (length(clashing) > 0) genes$gene[clashing] <- genes$id[clashing]
   genes
 }

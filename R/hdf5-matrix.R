@@ -42,7 +42,7 @@ hdf5_pointers <- function(file, name, shape) {
     prod(hdf5_size(file, paste0(name, "/", dataset)))
   }, 0)
   if (lengths[1] != lengths[2] || lengths[3] != shape[1] + 1) {
-    abort_unreadable("The lengths of its data, indices and pointers do not fit its shape.", file, name)
+    abort_unreadable("The lengths of its data, indices and pointers disagree.", file, name)
   }
   pointers <- as.double(hdf5_read(file, paste0(name, "/indptr")))
   if (anyNA(pointers) || is.unsorted(pointers) || any(range(pointers) != c(0, lengths[1]))) {

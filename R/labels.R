@@ -24,11 +24,9 @@ as_label_factor <- function(x) {
 }
 
 order_labels <- function(labels) {
-  order(fold_case(labels), enc2utf8(labels), method = "radix")
-}
-
-fold_case <- function(labels) {
-  gsub("([A-Z]+)", "\\L\\1", enc2utf8(labels), perl = TRUE, useBytes = TRUE)
+  labels <- `Encoding<-`(enc2utf8(labels), "bytes")
+  folded <- gsub("([A-Z]+)", "\\L\\1", labels, perl = TRUE, useBytes = TRUE)
+  order(`Encoding<-`(folded, "bytes"), labels, method = "radix")
 }
 
 new_factor <- function(codes, levels) {
@@ -75,14 +73,15 @@ check_class_labels <- function(labels, outcome, call) {
   if (length(labels) < 2) {
     abort_input(c(
       "{.arg outcome} must have at least two classes.",
-      x = "Column {.val {outcome}} holds {cli::qty(length(labels))}{?only NA/only }{.val {labels}}.",
+      x = "Column {.val {outcome}} holds only {.val {c(labels, NA)[1]}}.",
       i = "Name the column that holds the diagnosis, or add samples of another class."
     ), call = call)
   }
   alike <- union(alike_labels(labels), labels[!nzchar(plain_labels(labels))])
   if (length(alike) > 0) {
     abort_input(c(
-      "Column {.val {outcome}} has classes that are blank or differ only in case, spaces or a period.",
+      "Column {.val {outcome}} has classes that are blank or differ only in case, spaces or a
+       final period.",
       x = "They are {.val {few(alike)}}.",
       i = "Spell each class one way, and use NA for an unknown outcome."
     ), call = call)
@@ -104,6 +103,6 @@ alike_labels <- function(labels) {
 warn_alike_labels <- function(labels, what) {
   alike <- alike_labels(unique(labels))
   if (length(alike) > 0) {
-    warn_user("These {what} differ only in case or spaces, and are kept apart: {.val {few(alike)}}.")
+    warn_user("These {what} differ only in case or spaces, and stay apart: {.val {few(alike)}}.")
   }
 }

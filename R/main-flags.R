@@ -91,7 +91,8 @@ named_paths <- function(words) {
   if (!any(named)) {
     return(words)
   }
-  set_names(ifelse(named, sub("^[^=]*=", "", words), words), ifelse(named, sub("=.*", "", words), ""))
+  paths <- ifelse(named, sub("^[^=]*=", "", words), words)
+  set_names(paths, ifelse(named, sub("=.*", "", words), ""))
 }
 
 usage_line <- function(command) {

@@ -106,14 +106,15 @@ as_sce.pseudobulk <- function(x, ...) {
 #' @export
 print.pseudobulk <- function(x, ...) {
   check_format(x)
-  types <- unique(x$profiles$cell_type)
   n_cells <- x$profiles$n_cells
   print_lines(
     "<pseudobulk> {nrow(x$genes)} gene{?s} x {nrow(x$profiles)} profile{?s}",
     "{nrow(x$samples)} sample{?s} of {length(unique(x$samples$donor))} donor{?s}",
-    "{length(types)} cell type{?s}: {few(types)}",
-    if (!anyNA(n_cells)) "{big_number(sum(n_cells))} cells, a median of {stats::median(n_cells)} a profile",
-    if (nrow(x$left_out) > 0) "Cells left out: {paste(x$left_out$cells, 'with', x$left_out$reason)}",
+    "{length(unique(x$profiles$cell_type))} cell type{?s}: {few(unique(x$profiles$cell_type))}",
+    if (!anyNA(n_cells)) {
+      "{big_number(sum(n_cells))} cells, a median of {stats::median(n_cells)} a profile"
+    },
+    if (nrow(x$left_out) > 0) "Cells left out: {describe_left_out(x$left_out)}",
     "Sample columns: {few(names(x$samples), 12)}"
   )
   invisible(x)

@@ -5,11 +5,12 @@ sum_parts <- function(parts, united, groups, fractional, threads, workers, call)
   profile <- groups$profile
   touched <- lapply(parts, function(part) which(tabulate(profile[part$cells]) > 0))
   warn_split_profiles(parts, touched, groups$profiles)
-  totals <- new_totals(genes, nrow(groups$profiles))
+  totals <- engine(rs_zero_matrix, genes, nrow(groups$profiles), threads = threads)
   # Whole numbers add up alike in any order. Others must be added file by file, as workers do.
   if (is.null(parts[[1]]$source) || (is.null(workers) && !fractional)) {
+    columns <- zero_based(profile)
     for (i in seq_along(parts)) {
-      add_part(totals, parts[[i]], united$rows[[i]], profile, fractional, threads, call)
+      add_part(totals, parts[[i]], zero_based(united$rows[[i]]), columns, fractional, threads, call)
     }
   } else {
     jobs <- Map(parts, united$rows, touched, f = function(part, rows, touched) {
@@ -19,23 +20,30 @@ sum_parts <- function(parts, united, groups, fractional, threads, workers, call)
       )
     })
     sums <- map_jobs(jobs, sum_file, workers, threads, call)
-    for (i in seq_along(parts)) totals[, touched[[i]]] <- totals[, touched[[i]]] + sums[[i]]
+    for (i in seq_along(parts)) add_dense(totals, sums[[i]], seq_along(genes), touched[[i]])
   }
-  for (i in report_unmeasured(united)) totals[-united$rows[[i]], touched[[i]]] <- NA
+  for (i in report_unmeasured(united)) {
+    absent <- seq_along(genes)[-united$rows[[i]]]
+    for (tile in tiles(c(length(absent), length(touched[[i]])), NULL, block_size())) {
+      unmeasured <- rep(NA_real_, prod(lengths(tile)))
+      add_dense(totals, unmeasured, absent[tile$genes], touched[[i]][tile$cells])
+    }
+  }
   totals
 }
 
-new_totals <- function(genes, n_profiles) {
-  matrix(0, length(genes), n_profiles, dimnames = list(genes, NULL))
+# Like `totals[rows, columns] <- totals[rows, columns] + values`, which would copy `totals`.
+add_dense <- function(totals, values, rows, columns) {
+  block <- new_block(values, rows, columns)
+  engine(rs_add_block, totals, block, zero_based(rows), zero_based(columns))
 }
 
-#' @param rows,columns The place in `totals` of each of the part's genes, and of each of all cells.
+#' @param rows,columns The 0-based place in `totals` of the part's genes, and of all cells.
 #' @noRd
 add_part <- function(totals, part, rows, columns, fractional, threads, call) {
-  rows <- zero_based(rows)
   part$each_block(function(block) {
     seen <- engine(
-      rs_add_block, totals, block, rows[block$genes], zero_based(columns[block$cells]),
+      rs_add_block, totals, block, rows[block$genes], columns[block$cells],
       threads = threads, call = call
     )
     check_count_values(seen, block, part$origin, fractional, call, part$holds)
@@ -47,7 +55,7 @@ sum_file <- function(job, threads) {
   part <- reopen_part(job$source, call)
   columns <- replace(integer(), part$cells, job$columns)
   totals <- matrix(0, job$size[1], job$size[2])
-  add_part(totals, part, job$rows, columns, job$fractional, threads, call)
+  add_part(totals, part, zero_based(job$rows), zero_based(columns), job$fractional, threads, call)
   totals
 }
 

@@ -150,13 +150,19 @@ screen_cells <- function(n, call, faults) {
     cells[reason] <- sum(faults[[reason]] & !out)
     out <- out | faults[[reason]]
   }
-  cells <- cells[cells > 0]
-  reasons <- paste(cells, "with", names(cells), recycle0 = TRUE)
+  left_out <- tibble::tibble(reason = names2(cells), cells = unname(cells))[cells > 0, ]
   if (sum(cells) == n) {
-    abort_input(c("There are no cells to sum.", x = if (n > 0) "{reasons}."), call = call)
+    reasons <- if (n > 0) "{describe_left_out(left_out)}."
+    abort_input(c("There are no cells to sum.", x = reasons), call = call)
   }
-  if (length(cells) > 0) inform_user(c(i = "Left out {sum(cells)} cell{?s}: {reasons}."))
-  list(out = out, left_out = tibble::tibble(reason = names2(cells), cells = unname(cells)))
+  if (sum(cells) > 0) {
+    inform_user(c(i = "Left out {sum(cells)} cell{?s}: {describe_left_out(left_out)}."))
+  }
+  list(out = out, left_out = left_out)
+}
+
+describe_left_out <- function(left_out) {
+  paste(left_out$cells, "with", left_out$reason)
 }
 
 count_cells <- function(cells, profile, column, call) {

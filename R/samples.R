@@ -77,11 +77,14 @@ report_unmatched <- function(unlisted, unused, none, call) {
   loosely <- function(labels) sub("^0+", "", plain_labels(labels))
   near <- unused[loosely(unused) %in% loosely(unlisted)]
   if (none || length(near) > 0) {
-    if (!none) unlisted <- unlisted[loosely(unlisted) %in% loosely(near)]
+    if (!none) {
+      unlisted <- unlisted[loosely(unlisted) %in% loosely(near)]
+      unused <- near
+    }
     abort_input(c(
       if (none) "No sample of the data is in {.arg sample_data}.",
       if (!none) "Some samples are spelt otherwise in {.arg sample_data}.",
-      x = "The data has {.val {few(unlisted)}}; the sheet has {.val {few(if (none) unused else near)}}.",
+      x = "The data has {.val {few(unlisted)}}; the sheet has {.val {few(unused)}}.",
       i = "Ids must agree in case, spaces and leading zeros, which spreadsheets drop from numbers."
     ), call = call)
   }

@@ -17,7 +17,8 @@ bind_columns <- function(pieces, sizes) {
   # NA alone has no type of its own.
   typed <- held & !vapply(pieces, function(x) is.logical(x) && all(is.na(x)), TRUE)
   if (any(typed)) held <- typed
-  if (length(unique(lapply(pieces[held], class))) > 1 && !all(vapply(pieces[held], is.numeric, TRUE))) {
+  mixed <- length(unique(lapply(pieces[held], class))) > 1
+  if (mixed && !all(vapply(pieces[held], is.numeric, TRUE))) {
     pieces[held] <- lapply(pieces[held], as_labels)
   }
   pieces[!held] <- lapply(sizes[!held], function(n) pieces[held][[1]][rep(NA_integer_, n)])

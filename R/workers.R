@@ -13,7 +13,8 @@ check_workers <- function(workers, call = caller_env()) {
 #' where it was. Messages, warnings and the first error come back in the order of the jobs.
 #' @param BPPARAM A BiocParallel back end, or `NULL` to run the jobs here.
 #' @noRd
-map_jobs <- function(jobs, fn, BPPARAM, threads, call = caller_env()) { # nolint: object_name_linter.
+map_jobs <- function(jobs, fn, BPPARAM, threads, # nolint: object_name_linter.
+                     call = caller_env()) {
   check_workers(BPPARAM, call)
   if (!exists(".Random.seed", globalenv())) stats::runif(1)
   stream <- get(".Random.seed", globalenv())

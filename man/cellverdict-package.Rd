@@ -14,8 +14,8 @@ Tells which patients have a disease from single-cell RNA counts, and which cell 
 \item \code{cellverdict.threads}: the default number of threads, 2 if unset. Results do not depend on it.
 \item \code{cellverdict.max_gb}: the largest table of summed counts that \code{\link[=pseudobulk]{pseudobulk()}} allocates, in
 gigabytes, 8 if unset.
-\item \code{cellverdict.block_size}: the number of values that are read from a file at once, 4 million
-if unset.
+\item \code{cellverdict.block_size}: the number of values that are read from a file at once, 3.5
+million if unset.
 }
 }
 

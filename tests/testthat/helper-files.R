@@ -56,7 +56,9 @@ put <- function(handle, name, values, type = NULL) {
     return(invisible())
   }
   size <- dim(values) %||% length(values)
-  if (!is.null(type)) rhdf5::h5createDataset(handle, name, size, H5type = type, chunk = pmin(size, 16))
+  if (!is.null(type)) {
+    rhdf5::h5createDataset(handle, name, size, H5type = type, chunk = pmin(size, 16))
+  }
   rhdf5::h5write(values, handle, name, variableLengthString = TRUE, encoding = "UTF-8")
 }
 
@@ -67,7 +69,8 @@ put_matrix <- function(handle, name, counts, layout = "csr", type = "H5T_IEEE_F3
   runs <- as_csc(if (layout == "csr") counts else t(counts))
   types <- list(data = type, indices = "H5T_STD_I32LE", indptr = "H5T_STD_I64LE")
   put(handle, name, list(data = runs@x, indices = runs@i, indptr = runs@p), types)
-  put_attributes(handle, name, `encoding-type` = paste0(layout, "_matrix"), shape = rev(dim(counts)))
+  encoding <- paste0(layout, "_matrix")
+  put_attributes(handle, name, `encoding-type` = encoding, shape = rev(dim(counts)))
 }
 
 # Text is categorical; `old` puts the categories where anndata 0.7 did.
@@ -101,7 +104,8 @@ write_h5ad <- function(toy, ..., var = NULL, old = FALSE, edit = identity, name 
 }
 
 toy_features <- function(counts, types = "Gene Expression") {
-  data.frame(id = sub("G", "ENSG0", rownames(counts)), name = rownames(counts), feature_type = types)
+  symbols <- rownames(counts)
+  data.frame(id = sub("G", "ENSG0", symbols), name = symbols, feature_type = types)
 }
 
 write_10x_folder <- function(counts, folder, features = toy_features(counts)) {

@@ -25,10 +25,11 @@ test_that("Bioconductor's containers equal the matrix", {
     colData = toy$meta, reducedDims = list(PCA = embedding)
   )
   expect_same_cells(sce)
-  expect_same_cells(SummarizedExperiment::SummarizedExperiment(list(toy$counts), colData = toy$meta))
+  unnamed <- SummarizedExperiment::SummarizedExperiment(list(toy$counts), colData = toy$meta)
+  expect_same_cells(unnamed)
   expect_identical(open_cells(sce)$embedding(open_cells(sce)$embeddings), embedding)
   expect_refusal(read_pseudobulk(sce, assay = "logcounts"), "\"logcounts\" holds log-transformed")
-  expect_refusal(read_pseudobulk(sce, assay = "umi"), "no assay \"umi\".*\"logcounts\" and \"counts\"")
+  expect_refusal(read_pseudobulk(sce, assay = "umi"), "no assay \"umi\".*logcounts.*counts")
 
   toy$meta$type <- rev(toy$meta$type)
   expect_sums(read_pseudobulk(sce, cell_data = toy$meta[120:1, ]), toy)

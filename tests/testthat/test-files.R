@@ -33,7 +33,8 @@ test_that("10x outputs are joined to annotations by sample and barcode", {
 test_that("annotations that are missing, repeated or spelt otherwise are reported", {
   files <- write_captures(toy, write_10x_folder, "")
   read <- function(meta) read_pseudobulk(files$paths, cell_data = meta)
-  expect_equal(as.list(read(files$meta[-(1:7), ])$left_out), list(reason = "no row in cell_data", cells = 7))
+  left_out <- read(files$meta[-(1:7), ])$left_out
+  expect_equal(as.list(left_out), list(reason = "no row in cell_data", cells = 7))
   expect_warning(read(files$meta[files$meta$sample != "S2", ]), "No cell of \"S2\"")
   expect_refusal(read(files$meta[c(1, 1:120), ]), "one to one.*1 cell is duplicated")
   expect_refusal(read(files$meta[c("barcode", "type")]), "Barcodes repeat between captures")
@@ -150,10 +151,12 @@ test_that("public files give their known totals, or say what they hold", {
   expect_equal(sum(read("sce/example_sce.rda")$counts), 2338396)
 })
 
-test_that("one data set gives the same sums as CSC, as raw beside log values, and in split layers", {
+test_that("one study gives the same sums as CSC, as raw beside log values, and in split layers", {
   skip_if_not_installed("rhdf5")
   kang <- real_data("kang2018_ifnb.rds")
-  names <- c("h5ad/kang_csc_int.h5ad", "h5ad/kang_lognorm_raw_layer.h5ad", "seurat/kang_seurat5_split.rds")
+  names <- c(
+    "h5ad/kang_csc_int.h5ad", "h5ad/kang_lognorm_raw_layer.h5ad", "seurat/kang_seurat5_split.rds"
+  )
   for (name in names) {
     pb <- quietly(pseudobulk(real_data_path("files", name), "sample", "cell_type"))
     expect_equal(c(nrow(pb$counts), sum(pb$counts)), c(500, 2191118))

@@ -20,9 +20,10 @@ test_that("ids overrule symbols, unless they are of different systems", {
 })
 
 test_that("underscores match dashes only where that is unambiguous, and are counted", {
-  found <- match_genes(genes(c("a_b", "c_d", "c-d", "e_f_g")), genes(c("c-d", "a-b", "e-f_g", "e_f-g")))
+  wanted <- genes(c("a_b", "c_d", "c-d", "e_f_g"))
+  found <- match_genes(wanted, genes(c("c-d", "a-b", "e-f_g", "e_f-g")))
   expect_identical(found, structure(c(2L, NA, 1L, NA), loose = 1L))
-  expect_identical(rows(genes("A"), genes(c("ENSG01", "ENSG02"), symbol = c("A", "A"))), NA_integer_)
+  expect_identical(rows(genes("A"), genes(c("x", "y"), symbol = c("A", "A"))), NA_integer_)
 })
 
 test_that("duplicate names are keyed by id, refused, or summed on request", {

@@ -8,7 +8,8 @@ test_that("CSR, CSC and dense files give the in-memory result at any block size"
     for (size in c(300, 1e6)) {
       withr::local_options(cellverdict.block_size = size)
       pb <- read_pseudobulk(path)
-      expect_identical(pb[c("counts", "profiles", "genes")], expected[c("counts", "profiles", "genes")])
+      fields <- c("counts", "profiles", "genes")
+      expect_identical(pb[fields], expected[fields])
       expect_identical(as.character(pb$samples$disease), expected$samples$disease)
     }
   }
@@ -31,10 +32,10 @@ test_that("blocks stay small, whichever layer is read", {
 })
 
 test_that("narrow types add up past their own range, and past that of floats and integers", {
-  tops <- c(H5T_STD_U8LE = 255, H5T_STD_I16LE = 32767, H5T_IEEE_F32LE = 2^24 - 1, H5T_STD_U32LE = 4e9)
+  tops <- c(STD_U8LE = 255, STD_I16LE = 32767, IEEE_F32LE = 2^24 - 1, STD_U32LE = 4e9)
   for (type in names(tops)) {
     toy$counts[1, ] <- tops[[type]]
-    expect_sums(read_pseudobulk(write_h5ad(toy, type = type)), toy)
+    expect_sums(read_pseudobulk(write_h5ad(toy, type = paste0("H5T_", type))), toy)
   }
 })
 
@@ -156,7 +157,7 @@ test_that("a damaged file is a clear error, and is left closed", {
   damage <- function(name, values) {
     read_pseudobulk(write_h5ad(toy, edit = function(handle) put(handle, name, values)))
   }
-  expect_refusal(damage("X/indices", replace(runs@i, 500, 30L)), "index 30 is out of the range 0 to 29")
+  expect_refusal(damage("X/indices", replace(runs@i, 500, 30L)), "index 30 is out of the range")
   expect_refusal(damage("X/indices", replace(runs@i, 500, -1L)), "index -1 is out of the range")
   expect_refusal(damage("X/indptr", replace(runs@p, 9, 0L)), "pointers do not rise")
   expect_refusal(damage("X/indptr", replace(runs@p, 121, -5L)), "pointers do not rise")

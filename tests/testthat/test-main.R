@@ -8,7 +8,7 @@ saved_cells <- function(toy, frame = parent.frame()) {
 }
 
 sum_to <- function(out, input, ...) {
-  run_main("pseudobulk", "--input", input, "--sample", "sample", "--cell-type=type", "--out", out, ...)
+  run_main("pseudobulk", "--input", input, "--sample=sample", "--cell-type=type", "--out", out, ...)
 }
 
 everything_in <- function(folder) list.files(folder, all.files = TRUE, no.. = TRUE)
@@ -121,5 +121,5 @@ test_that("Rscript ends with the status", {
   }
   expect_equal(rscript("pseudobulk", "--help"), 0)
   expect_equal(rscript("pseudobulk"), 2)
-  expect_equal(rscript("pseudobulk", "--input", "absent.h5ad", "--sample", "s", "--out", tempfile()), 1)
+  expect_equal(rscript("pseudobulk", "--input=absent.h5ad", "--sample=s", "--out", tempfile()), 1)
 })

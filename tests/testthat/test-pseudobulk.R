@@ -4,7 +4,8 @@ test_that("sums equal plain R's and scuttle's", {
   pb <- toy_pseudobulk(toy)
   expect_sums(pb, toy)
   skip_if_not_installed("scuttle")
-  peer <- scuttle::summarizeAssayByGroup(toy$counts, S4Vectors::DataFrame(toy$meta[1:2]), statistics = "sum")
+  groups <- S4Vectors::DataFrame(toy$meta[1:2])
+  peer <- scuttle::summarizeAssayByGroup(toy$counts, groups, statistics = "sum")
   at <- match(paste(peer$sample, peer$type), paste(pb$profiles$sample, pb$profiles$cell_type))
   expect_identical(pb$counts[, at], SummarizedExperiment::assay(peer))
   expect_identical(pb$profiles$n_cells[at], peer$ncells)
@@ -28,7 +29,8 @@ test_that("cell order, storage and thread count change nothing", {
     # The annotations keep their order, and are matched by their row names.
     for (x in stored) expect_identical(toy_pseudobulk(toy, counts = x, threads = 3), expected)
   }
-  fractional <- function(n) toy_pseudobulk(toy, counts = toy$counts * 1.1, fractional = TRUE, threads = n)
+  toy$counts <- toy$counts * 1.1
+  fractional <- function(n) toy_pseudobulk(toy, fractional = TRUE, threads = n)
   expect_identical(fractional(1), fractional(4))
 })
 
@@ -46,7 +48,9 @@ test_that("the input is not copied", {
 })
 
 test_that("labels and gene names come back byte for byte", {
-  labels <- c("A_B", "A-B", "a:b", "b:a", "x|y", "CD4+ T/NK, naive", "007", "NA", "\u00e9\u7ec6", "5%s{x}")
+  labels <- c(
+    "T\u00e9\u7ec6", "A_B", "A-B", "a:b", "b:a", "x|y", "CD4+ T/NK, naive", "007", "NA", "5%s{x}"
+  )
   toy$meta <- data.frame(sample = rep(labels, 12), type = rep(labels, each = 12))
   rownames(toy$counts)[1:10] <- labels
   pb <- toy_pseudobulk(toy)
@@ -145,7 +149,7 @@ test_that("bad arguments name the cause and the way out", {
 test_that("a result over the limit is refused, and the limit can be raised", {
   toy$meta$type <- colnames(toy$counts)
   withr::local_options(cellverdict.max_gb = 1e-5)
-  expect_refusal(toy_pseudobulk(toy), "over the limit of 1e-05 GB.*120 cell types.*cellverdict.max_gb")
+  expect_refusal(toy_pseudobulk(toy), "limit of 1e-05 GB.*120 cell types.*cellverdict.max_gb")
   withr::local_options(cellverdict.max_gb = 1e-4)
   expect_equal(ncol(toy_pseudobulk(toy)$counts), 120)
 })

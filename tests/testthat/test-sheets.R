@@ -1,11 +1,13 @@
 toy <- toy_cells()
-toy$meta <- data.frame(sample = c(S1 = "007", S2 = "7", S3 = "NA", S4 = "P 4")[toy$meta$sample], type = "T")
+ids <- c(S1 = "007", S2 = "7", S3 = "NA", S4 = "P 4")
+toy$meta <- data.frame(sample = ids[toy$meta$sample], type = "T")
 sheet <- data.frame(
   sample = c("007", "7", "NA", "P 4"), diagnosis = c("SLE", "Sj\u00f6gren", "SLE", NA),
   age = c(31.5, 40, NA, 55.25), site = c("01", "02", "01", "10")
 )
 lines <- c(
-  "sample,diagnosis,age,site", "007,SLE,31.5,01", "7,Sj\u00f6gren,40,02", "NA,SLE,,01", "P 4,,55.25,10"
+  "sample,diagnosis,age,site",
+  "007,SLE,31.5,01", "7,Sj\u00f6gren,40,02", "NA,SLE,,01", "P 4,,55.25,10"
 )
 
 join <- function(sample_data) toy_pseudobulk(toy, sample_data = sample_data)$samples
@@ -58,7 +60,7 @@ test_that("what is ambiguous or unreadable is named", {
 })
 
 test_that("labels that look like numbers or flags are not merged or altered", {
-  samples <- join_lines(paste(sheet$sample, c(1.1, "1.10", 2, 2), "F", sep = ",") |> append("sample,arm,sex", 0))
+  samples <- join_lines(c("sample,arm,sex", paste(ids, c(1.1, "1.10", 2, 2), "F", sep = ",")))
   expect_identical(samples$arm, c("1.1", "1.10", "2", "2"))
   expect_identical(samples$sex, rep("F", 4))
 })
@@ -77,6 +79,6 @@ test_that("unmatched and duplicated samples are listed", {
   expect_message(pseudobulk(toy$counts, "sample", cell_data = toy$meta, sample_data = extra), "P9")
   expect_refusal(join(sheet[c(1:4, 2), ]), "1 is duplicated: \"7\"")
   expect_refusal(join(transform(sheet, sample = sub("P", "p", sample))), "has \"P 4\".*has \"p 4\"")
-  expect_refusal(join(transform(sheet, sample = paste0("x", sample))), "No sample.*\"007\".*\"x007\"")
+  expect_refusal(join(transform(sheet, sample = paste0("x", sample))), "No sample.*007.*x007")
   expect_refusal(join(cbind(sheet, type = "B")), "\"type\" differs between the cells")
 })

@@ -63,6 +63,6 @@ test_that("errors and warnings keep their class and text", {
 test_that("a dead worker is reported as that", {
   die <- portable(function(job, threads) if (job == 2) tools::pskill(Sys.getpid(), tools::SIGKILL))
   for (workers in back_ends()) {
-    expect_error(suppressWarnings(map_jobs(1:2, die, workers, 2)), class = "cellverdict_dead_worker")
+    expect_refusal(suppressWarnings(map_jobs(1:2, die, workers, 2)), "A worker died")
   }
 })

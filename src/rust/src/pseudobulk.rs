@@ -1,5 +1,6 @@
 use cellverdict_core::Result;
 use cellverdict_core::block::{Block, Layout, Values};
+use cellverdict_core::memory::fill_zeros;
 use cellverdict_core::pseudobulk::add_block;
 use extendr_api::prelude::*;
 use ndarray::{ArrayViewMut2, ShapeBuilder};
@@ -38,6 +39,20 @@ impl RBlock {
     }
 }
 
+// Several times quicker than `matrix(0, ...)`. The names are set here, since R would copy it.
+#[extendr]
+fn rs_zero_matrix(row_names: Robj, columns: usize, control: List) -> Robj {
+    respond(|| {
+        let mut zeros = RMatrix::<f64>::new(row_names.len(), columns);
+        let values = zeros.data_mut();
+        run(&control, |task| fill_zeros(values, task))?;
+        let mut zeros = Robj::from(zeros);
+        let names = zeros.set_attrib(dimnames_symbol(), list!(row_names, NULL));
+        names.map_err(unexpected)?;
+        Ok(zeros)
+    })
+}
+
 // Adds to `totals` in place, so the caller must be its only owner.
 #[extendr]
 fn rs_add_block(
@@ -69,5 +84,6 @@ fn rs_add_block(
 
 extendr_module! {
     mod pseudobulk;
+    fn rs_zero_matrix;
     fn rs_add_block;
 }

@@ -17,6 +17,7 @@ pub mod features;
 pub mod expression;
 pub mod forest;
 pub mod math;
+pub mod memory;
 pub mod mtx;
 pub mod order;
 pub mod neighborhoods;

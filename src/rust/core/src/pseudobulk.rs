@@ -4,6 +4,7 @@ use ndarray::{ArrayViewMut2, Axis, aview1};
 use rayon::prelude::*;
 
 use crate::block::{Block, Values};
+use crate::memory::prefetch;
 use crate::{Error, Result, Task};
 
 /// What tells counts from other values.
@@ -127,13 +128,21 @@ fn add_runs<T: Count>(
     task.plan(runs_of_lane.iter().filter(|runs| !runs.is_empty()).count());
     let add_lane = |lane: &mut [f64], runs: &[usize]| {
         let mut seen = Seen::default();
-        for &run in runs {
-            task.check()?;
+        let read = |run| {
             let (range, indices) = block.run(run);
-            let values = &values[range];
+            (&values[range], indices)
+        };
+        for (at, &run) in runs.iter().enumerate() {
+            task.check()?;
+            let (values, indices) = read(run);
             seen = seen.merge(T::inspect(values));
             match in_order {
-                true => add_in_order(lane, values, indices),
+                true => add_in_order(
+                    lane,
+                    values,
+                    indices,
+                    read(*runs.get(at + 1).unwrap_or(&run)),
+                ),
                 false => add_placed(lane, values, indices, places),
             }
             .map_err(|index| block.index_out_of_range(index))?;
@@ -161,17 +170,34 @@ fn add_runs<T: Count>(
 /// Fails with the first index that is out of range.
 type Added = std::result::Result<(), i32>;
 
-fn add_in_order<T: Count>(lane: &mut [f64], values: &[T], indices: Option<&[i32]>) -> Added {
-    let Some(indices) = indices else {
+/// A profile's cells lie far apart, so the `next` one is fetched while this one is added.
+fn add_in_order<T: Count>(
+    lane: &mut [f64],
+    values: &[T],
+    indices: Option<&[i32]>,
+    next: (&[T], Option<&[i32]>),
+) -> Added {
+    const STEP: usize = 8;
+    let (Some(indices), (next_values, Some(next_indices))) = (indices, next) else {
         lane.iter_mut()
             .zip(values)
             .for_each(|(total, &value)| *total += value.into());
         return Ok(());
     };
-    for (&index, &value) in indices.iter().zip(values) {
-        *lane.get_mut(index as usize).ok_or(index)? += value.into();
+    let mut add = |indices: &[i32], values: &[T]| {
+        for (&index, &value) in indices.iter().zip(values) {
+            *lane.get_mut(index as usize).ok_or(index)? += value.into();
+        }
+        Ok(())
+    };
+    let steps = indices.chunks_exact(STEP).zip(values.chunks_exact(STEP));
+    for (step, (indices, values)) in steps.enumerate() {
+        prefetch(next_values, step * STEP);
+        prefetch(next_indices, step * STEP);
+        add(indices, values)?;
     }
-    Ok(())
+    let done = values.len() - values.len() % STEP;
+    add(&indices[done..], &values[done..])
 }
 
 fn add_placed<T: Count>(
