@@ -110,7 +110,7 @@ score_fold <- function(study, train, test, settings) {
     forest = c(n_latent = x$n_latent, forest_growth(chosen, x$train, settings$trees))
   )
   if (settings$shap) {
-    anchors <- evenly_spaced(length(train), 5000)
+    anchors <- evenly(length(train), 5000)
     fold$anchors <- list(
       cells = train[anchors], latent = x$train[anchors, seq_len(x$n_latent), drop = FALSE]
     )

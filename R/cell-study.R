@@ -1,9 +1,12 @@
 # What the per-cell analyses know of a cohort: cells, their samples, and an embedding.
 
 # Like `open_cells()`, and it takes a bare table of cells too.
-open_cell_table <- function(x, cell_data, assay, sample, call) {
+open_cell_table <- function(x, cell_data, assay, sample, call, labels = NULL) {
   if (!is.data.frame(x)) {
-    return(open_cells(x, cell_data, assay, sample, call))
+    return(open_cells(x, cell_data, assay, sample, call, labels))
+  }
+  if (!is.null(cell_data)) {
+    abort_input("{.arg x} is a data frame of cells: leave out {.arg cell_data}.", call = call)
   }
   parts <- function() {
     abort_input(c(
@@ -11,13 +14,12 @@ open_cell_table <- function(x, cell_data, assay, sample, call) {
       i = "Pass a container, or a cells x dimensions matrix as {.arg embedding}."
     ), call = call)
   }
-  named <- .row_names_info(x, 0L)
-  table_cells(x, parts, if (is.character(named)) named else if (is.character(x[["cell"]])) x[["cell"]])
+  table_cells(x, parts, unlist(utils::tail(annotation_barcodes(x), 1)))
 }
 
 #' @param input The user's arguments of these names.
-#' @returns The result of `describe_samples()`, with `sample` (a factor with each cell's) and
-#'   `n_cells` (each sample's).
+#' @returns The result of `describe_samples()`, with `sample` (a factor with each cell's), its `key`
+#'   columns, and `n_cells` (each sample's).
 #' @noRd
 open_study <- function(cells, input, call) {
   check_columns(input$sample, cells$columns, several = TRUE, arg = "sample", call = call)
@@ -26,7 +28,7 @@ open_study <- function(cells, input, call) {
     inform_user(c(i = "{sum(is.na(sample))} cell{?s} with no sample {?gets/get} NA."))
   }
   study <- describe_samples(cells, sample, input$sample, input$donor, input$sample_data, call)
-  c(study, list(sample = sample, n_cells = tabulate(sample, nlevels(sample))))
+  c(study, list(sample = sample, key = input$sample, n_cells = tabulate(sample, nlevels(sample))))
 }
 
 # The outcome of each sample, set to NA where there are too few cells to estimate abundances.
@@ -84,10 +86,6 @@ thin_cells <- function(cells, sample, most) {
   sort(cells[order(turn)[seq_len(most)]])
 }
 
-evenly_spaced <- function(n, most) {
-  unique(round(seq(1, n, length.out = min(n, most))))
-}
-
 # The cells' names, and what the plots show of them beside a result.
 describe_cells <- function(cells, study, embedding, cell_type, call) {
   guess <- grep("^cell[._ ]?types?$", cells$columns, ignore.case = TRUE, value = TRUE)
@@ -102,25 +100,29 @@ describe_cells <- function(cells, study, embedding, cell_type, call) {
       sample = as.character(study$sample)
     ),
     cell_type = if (!is.null(cell_type)) as_label_factor(cell_labels(cells, cell_type, call)),
-    layout = layout
+    layout = layout, sample_columns = study$key
   )
 }
 
-# The row of a result's cells for each of a container's.
+# The row of a result's cells for each of a container's: by name, or by position without names.
 result_rows <- function(result, cells, call = caller_env()) {
   known <- result$cells$cell
   ids <- cells$ids()
-  if (identical(ids, known) || (is.null(ids) && cells$n == length(known))) {
-    return(seq_along(known))
+  in_order <- identical(ids, known) || (is.null(ids) && cells$n == length(known))
+  rows <- if (in_order) seq_along(known) else match(ids, known, NA, known[duplicated(known)])
+  sample <- if (all(result$sample_columns %in% cells$columns)) {
+    key_factor(lapply(result$sample_columns, cell_labels, cells = cells, call = call), call)
   }
-  rows <- match(ids, known, incomparables = known[duplicated(known)])
-  if (all(is.na(rows))) {
+  moved <- sum(as.character(sample) != result$cells$sample[rows], na.rm = TRUE)
+  if (all(is.na(rows)) || moved > 0) {
     abort_input(c(
       "The data must hold the cells that were analysed.",
-      x = "None of its {cells$n} cell{?s} can be matched by name to {.val {few(known, 3)}}."
+      x = if (moved > 0) "{moved} cell{?s} {?is/are} of another sample than in the analysis.",
+      x = if (moved == 0) "None of its cells can be matched by name to {.val {few(known, 3)}}.",
+      i = "Keep the cells' names, samples and, unless the names are unique, their order."
     ), call = call)
   }
-  if (anyNA(rows)) inform_user(c(i = "{sum(is.na(rows))} cell{?s} of the data {?has/have} no result."))
+  if (anyNA(rows)) inform_user(c(i = "{sum(is.na(rows))} cell{?s} {?has/have} no result."))
   rows
 }
 

@@ -45,9 +45,7 @@ pseudobulk_flags <- function() {
 #' @noRd
 input_pseudobulk <- function(values, defaults = list()) {
   local_options(cellverdict.max_gb = values$max_gb %||% getOption("cellverdict.max_gb"))
-  input <- values$input
-  inform_user("Reading {.file {few(input, 5)}}")
-  if (length(input) == 1 && is_saved_object(input)) input <- read_saved_object(input, NULL)
+  input <- input_cells(values)
   if (!isS4(input) && inherits(input, "pseudobulk")) {
     idle <- intersect(names(values), setdiff(names(pseudobulk_flags()), c("input", "max_gb")))
     if (length(idle) > 0) {

@@ -89,7 +89,7 @@ axis_recurrence <- function(places, donor, k, leading_axes, splits = 10) {
 # Neighbourhoods compare donors only where their cells mix.
 check_mixing <- function(embedding, donor, threads) {
   cells <- which(!is.na(donor))
-  cells <- cells[evenly_spaced(length(cells), 20000)]
+  cells <- cells[evenly(length(cells), 20000)]
   index <- find_neighbors(embedding[cells, , drop = FALSE], 16, threads)$index
   donor <- donor[cells]
   own <- mean(donor[index[-1, ] + 1] == rep(donor, each = nrow(index) - 1))

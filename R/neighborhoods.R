@@ -50,7 +50,7 @@ latent_features <- function(abundance, settings) {
     return(engine(rs_project_abundance, abundance, NULL, axes, threads = threads))
   }
   rank <- settings$n_latent %||% engine(
-    rs_nmf_rank, abundance[, evenly_spaced(ncol(abundance), 1000), drop = FALSE],
+    rs_nmf_rank, abundance[, evenly(ncol(abundance), 1000), drop = FALSE],
     min(12, nrow(abundance)), draw_seed(),
     threads = threads
   )

@@ -144,7 +144,7 @@ plot_shap <- function(scores, class, call = caller_env()) {
     abort_input("There are no SHAP values: score again with {.code shap = TRUE}.", call = call)
   }
   cells <- which(!is.na(scores$cells$score))
-  cells <- cells[evenly_spaced(length(cells), 2000)]
+  cells <- cells[evenly(length(cells), 2000)]
   shap <- if (is.null(class)) scores$shap[cells, ] else scores$shap_by_class[cells, , class]
   shap <- matrix(shap, length(cells), dimnames = list(NULL, colnames(scores$shap)))
   terms <- utils::head(colnames(shap)[order(-colMeans(abs(shap)))], 12)

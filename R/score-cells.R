@@ -85,7 +85,7 @@ score_cells <- function(x, outcome, sample, ..., embedding = NULL, donor = NULL,
   call <- current_env()
   settings <- mget(setdiff(names(formals()), c("x", "...", "embedding", "cell_data", "sample_data")))
   check_score_settings(settings, call)
-  cells <- open_cell_table(x, cell_data, assay, sample, call)
+  cells <- open_cell_table(x, cell_data, assay, sample, call, c(donor, cell_type, harmony))
   check_columns(cell_type, cells$columns, allow_null = TRUE)
   study <- open_study(cells, c(settings, list(sample_data = sample_data)), call)
   study <- label_study(study, settings, call)

@@ -34,7 +34,7 @@ score_markers <- function(scores, x, ..., assay = NULL,
   check_threads(threads)
   call <- current_env()
   bare <- if (is_count_matrix(x)) tibble::new_tibble(list(), nrow = ncol(x))
-  cells <- open_cell_table(x, bare, assay, scores$settings$sample, call)
+  cells <- open_cell_table(x, bare, assay, scores$sample_columns, call)
   scored <- scores$cells[result_rows(scores, cells), ]
   expression <- open_expression(cells, threads, call)
   donor <- scores$samples$donor[match(scored$sample, scores$samples$sample)]

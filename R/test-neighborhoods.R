@@ -49,7 +49,7 @@ test_neighborhoods <- function(x, outcome, sample, ..., embedding = NULL, donor 
   check_count(min_cells)
   check_threads(threads)
   call <- current_env()
-  cells <- open_cell_table(x, cell_data, assay, sample, call)
+  cells <- open_cell_table(x, cell_data, assay, sample, call, c(donor, batch))
   study <- open_study(cells, list(sample = sample, donor = donor, sample_data = sample_data), call)
   response <- numeric_outcome(study, outcome, positive, call)
   y <- without_small_samples(response$values, study, min_cells)

@@ -1,6 +1,5 @@
 # The neighbour graph beside RcppHNSW, and cell scores as a whole.
 
-set.seed(1)
 recall <- function(points, index) {
   turned <- t(points)
   mean(vapply(sample.int(nrow(points), 100), function(cell) {
@@ -13,12 +12,12 @@ clouds <- list(
   "10 clusters" = noise + matrix(rnorm(200, 0, 3), 10)[sample.int(10, 1e5, TRUE), ],
   "no structure" = noise
 )
-for (name in names(clouds)) {
+for (name in names(clouds)[has_peer("RcppHNSW")]) {
   points <- clouds[[name]]
-  ours <- system.time(found <- cellverdict:::find_neighbors(points, 30, 2))[["elapsed"]]
-  peer <- system.time(other <- RcppHNSW::hnsw_knn(points, 30, n_threads = 2))[["elapsed"]]
+  ours <- time_of(found <- cellverdict:::find_neighbors(points, 30, 2))
+  peer <- time_of(other <- RcppHNSW::hnsw_knn(points, 30, n_threads = 2))
   workload <- sprintf(
-    "30 neighbours, 100,000 x 20, %s (recall %.3f, peer %.3f)",
+    "Graph, 100,000 x 20, %s, recall %.3f (peer %.3f)",
     name, recall(points, t(found$index) + 1), recall(points, other$idx)
   )
   report(workload, ours, "RcppHNSW", peer, 4)
@@ -26,5 +25,5 @@ for (name in names(clouds)) {
 
 cohort <- simulate_cohort(30, n_genes = 4, n_cell_types = 10, n_cells = 1000, abundance = 3)
 embedding <- cbind(cohort$embedding, matrix(rnorm(length(cohort$embedding)), ncol = 10))
-ours <- system.time(score_cells(cohort, "condition", "sample", embedding = embedding))
-report("score_cells(), 30,000 cells x 20", ours[["elapsed"]], "time limit", 15, 1)
+ours <- time_of(score_cells(cohort, "condition", "sample", embedding = embedding))
+report("score_cells(), 30,000 cells x 20", ours, "time limit", 15, 1)

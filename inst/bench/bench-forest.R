@@ -1,6 +1,5 @@
 # The forest beside ranger, and TreeSHAP beside the Python packages in shap-peers.py.
 
-set.seed(1)
 labelled <- function(n, p) {
   x <- matrix(rnorm(n * p), n, dimnames = list(NULL, paste0("x", seq_len(p))))
   list(x = x, y = factor(x[, 1] + x[, 2] * x[, 3] + rnorm(n) > 0))
@@ -14,8 +13,12 @@ beside_ranger <- function(workload, data, trees, max_depth, target) {
   report(workload, ours, "ranger", peer, target)
 }
 tall <- labelled(30000, 20)
-beside_ranger("Forest, 246 x 33,000, 500 trees", labelled(246, 33000), 500, NULL, 5)
-beside_ranger("Forest, 30,000 x 20, 100 trees of depth 10", tall, 100, 10, 4)
+if (has_peer("ranger")) {
+  wide <- paper_design()
+  colnames(wide$x) <- seq_len(ncol(wide$x))
+  beside_ranger("Forest, paper size, 500 trees", list(x = wide$x, y = wide$classes), 500, NULL, 5)
+  beside_ranger("Forest, 30,000 x 20, 100 trees of depth 10", tall, 100, 10, 4)
+}
 
 # CELLVERDICT_PYTHON names a Python with scikit-learn, shap and woodelf_explainer.
 python <- Sys.getenv("CELLVERDICT_PYTHON")

@@ -187,6 +187,7 @@ test_that("scores go into containers by cell name", {
   expect_identical(tidy(quick_scores(seurat)), tidy(scores))
   expect_equal(unname(augment(scores, seurat, name = "link")$link), tidy(scores)$score)
   expect_refusal(augment(scores, cells[1:5, -1]), "cells that were analysed")
+  expect_refusal(augment(scores, cells[rev(seq_len(nrow(cells))), -1]), "another sample")
 })
 
 test_that("plots divide by a column, and a large map keeps the mean", {

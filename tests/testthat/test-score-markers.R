@@ -71,3 +71,41 @@ test_that("interferon genes mark stimulated cells", {
   markers <- score_markers(found, kang$counts)
   expect_true("ISG15" %in% markers$gene[order(-markers$correlation)[1:5]])
 })
+
+test_that("an .h5ad file gives the same embedding, scores and markers, in either layout", {
+  skip_if_not_installed("rhdf5")
+  withr::local_options(cellverdict.block_size = 1e5)
+  for (layout in c("csr", "csc")) {
+    path <- scratch_path(paste0(layout, ".h5ad"))
+    handle <- rhdf5::H5Fcreate(path)
+    put_matrix(handle, "X", counts, layout)
+    put_table(handle, "obs", data.frame(cells[c("sample", "condition")], row.names = cells$cell))
+    put_table(handle, "var", data.frame(row.names = rownames(counts)))
+    rhdf5::h5createGroup(handle, "obsm")
+    put(handle, "obsm/X_pca", t(unname(cohort$embedding)))
+    rhdf5::H5Fclose(handle)
+    expect_equal(tidy(quick_scores(path, shap = FALSE)), tidy(scores))
+    expect_equal(quietly(score_markers(scores, path)), score_markers(scores, cohort))
+    computed <- function(x) {
+      expression <- quietly(open_expression(open_cells(x), 2, NULL))
+      withr::with_seed(1, quietly(compute_embedding(expression, as.integer(factor(cells$donor)))))
+    }
+    expect_equal(computed(path), computed(cohort))
+  }
+})
+
+test_that("the commands write what the functions give", {
+  input <- scratch_path("cohort.rds")
+  saveRDS(cohort, input)
+  flags <- c("--input", input, "--sample", "sample", "--outcome", "condition", "--out")
+  out <- scratch_path("scores")
+  quick <- c("--repeats=1", "--tune=1", "--trees=20")
+  expect_equal(run_main("score-cells", flags, out, quick, "--markers")$status, 0)
+  expect_equal(read_output(out, "scores.tsv")$score, tidy(scores)$score)
+  expect_equal(unname(rowSums(read_output(out, "shap.tsv")[-(1:2)])), tidy(scores)$score)
+  expect_equal(read_output(out, "markers.tsv")$gene, score_markers(scores, cohort)$gene)
+  expect_equal(run_main("test-neighborhoods", flags, out, "--overwrite")$status, 0)
+  set.seed(1)
+  tested <- quietly(test_neighborhoods(cohort, "condition", "sample"))
+  expect_equal(read_output(out, "neighborhoods.tsv")$fdr, tidy(tested)$fdr)
+})

@@ -4,6 +4,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use crate::block::{Block, Values};
+use crate::math::ln;
 use crate::{Error, Result, Task};
 
 /// A block that runs by cell. A value `x` of cell `c` counts as `ln(1 + x factors[c])`, or as
@@ -29,7 +30,7 @@ impl<'a> Expression<'a> {
         mut visit: impl FnMut(usize, f64),
     ) {
         let factor = self.factors.map(|factors| factors[cell]);
-        let transform = |value: f64| factor.map_or(value, |factor| libm::log1p(value * factor));
+        let transform = |value: f64| factor.map_or(value, |factor| ln(1.0 + value * factor));
         // Most counts are small, and a logarithm costs more than all the rest.
         let small: [f64; 8] = std::array::from_fn(|count| transform(count as f64));
         let (range, genes) = self.block.run(cell);

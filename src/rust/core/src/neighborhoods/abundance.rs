@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip};
 use rayon::prelude::*;
 use serde::Deserialize;
 
+use crate::math::exp;
 use crate::{Error, Result, Task};
 
 /// The rows of an adjacency matrix `A`, compressed.
@@ -138,7 +139,7 @@ pub fn fuzzy_weights(distance: ArrayView2<f64>, task: &Task) -> Result<Array2<f6
                 let (mut sum, mut slope) = (0.0, 0.0);
                 for (weight, d) in weights.iter_mut().zip(distance).skip(1) {
                     let gap = (d - rho).max(0.0);
-                    *weight = libm::exp(-gap * rate);
+                    *weight = exp(-gap * rate);
                     (sum, slope) = (sum + *weight, slope + gap * *weight);
                 }
                 if sum - target < 1e-9 || rate == 1.0 / least {
