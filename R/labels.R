@@ -90,7 +90,8 @@ check_class_labels <- function(labels, outcome, call) {
 
 # What is left of a label without its case, outer spaces, final period and Unicode variants.
 plain_labels <- function(labels) {
-  labels <- utf8::utf8_normalize(iconv(enc2utf8(labels), "UTF-8", "UTF-8", "byte"), TRUE, TRUE)
+  labels <- iconv(enc2utf8(labels), "UTF-8", "UTF-8", "byte")
+  labels <- utf8::utf8_normalize(labels, map_case = TRUE, map_compat = TRUE)
   sub("(?<=.)\\.$", "", trimws(labels, whitespace = "[\\h\\v]"), perl = TRUE)
 }
 
