@@ -18,6 +18,12 @@ rs_forest_shap <- function(forest, x, control) .Call(wrap__rs_forest_shap, fores
 
 rs_read_mtx <- function(path, genes, cells, control) .Call(wrap__rs_read_mtx, path, genes, cells, control)
 
+rs_train <- function(counts, layout, labels, folds, recipes, keep, control) .Call(wrap__rs_train, counts, layout, labels, folds, recipes, keep, control)
+
+rs_shift_batches <- function(values, shift, batches, control) .Call(wrap__rs_shift_batches, values, shift, batches, control)
+
+rs_distances <- function(values, columns, control) .Call(wrap__rs_distances, values, columns, control)
+
 rs_learn_features <- function(counts, layout, spec, control) .Call(wrap__rs_learn_features, counts, layout, spec, control)
 
 rs_apply_features <- function(counts, layout, frozen, control) .Call(wrap__rs_apply_features, counts, layout, frozen, control)
@@ -37,6 +43,7 @@ rs_exceedances <- function(x, covariates, null, largest, control) .Call(wrap__rs
 rs_nmf <- function(x, rank, seed, control) .Call(wrap__rs_nmf, x, rank, seed, control)
 
 rs_nmf_rank <- function(x, most, seed, control) .Call(wrap__rs_nmf_rank, x, most, seed, control)
+
 rs_zero_matrix <- function(row_names, columns, control) .Call(wrap__rs_zero_matrix, row_names, columns, control)
 
 rs_add_block <- function(totals, block, rows, columns, control) .Call(wrap__rs_add_block, totals, block, rows, columns, control)

@@ -23,7 +23,7 @@ predict.cellverdict_features <- function(object, new_data, ...,
 }
 
 # Like `training_profiles()`, in the training data's genes (NA where unmeasured) and cell types.
-align_profiles <- function(learned, pb) {
+align_profiles <- function(learned, pb, call = caller_env()) {
   profiles <- arrange_profiles(pb, learned$spec$min_cells, learned$cell_types$cell_type)
   rows <- match_genes(learned$genes, pb$genes)
   if (attr(rows, "loose") > 0) {
@@ -33,6 +33,7 @@ align_profiles <- function(learned, pb) {
   if (!identical(as.vector(rows), seq_len(nrow(pb$genes)))) {
     profiles$counts <- pb$counts[rows, , drop = FALSE]
   }
+  if (learned$spec$composition) check_composition(profiles, call)
   profiles$measured <- !is.na(rows)
   profiles$offered <- list(genes = pb$genes$gene, cell_types = unique(pb$profiles$cell_type))
   profiles

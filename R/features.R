@@ -28,7 +28,7 @@
 #' @param normalization One or more of `"uq"`, `"cpm"` and `"mr"`. Several are tuned over.
 #' @param hvg How variance is measured: after DESeq2's blind variance-stabilising transform of the
 #'   raw counts (`"deseq"`), or on the log values (`"naive"`).
-#' @param n_genes The number of variable genes.
+#' @param n_genes The number of variable genes. With `composition`, 0 leaves expression out.
 #' @param scope Whether `n_genes` are chosen in each `"cell_type"` or over `"all"` of them.
 #' @param min_count,min_samples The gene filter.
 #' @param min_cells The fewest cells in a usable profile. It has no effect where the numbers of
@@ -44,12 +44,12 @@ feature_spec <- function(normalization = c("uq", "cpm", "mr"), hvg = "deseq", n_
                          composition = FALSE) {
   check_choice(normalization, c("uq", "cpm", "mr"), several = TRUE)
   check_choice(hvg, c("deseq", "naive"))
-  check_count(n_genes)
   check_choice(scope, c("cell_type", "all"))
   check_number(min_count, min = 0)
   check_count(min_samples, min = 0)
   check_count(min_cells, min = 0)
   check_flag(composition)
+  check_count(n_genes, min = if (composition) 0 else 1)
   normalization <- unique(normalization)
   structure(mget(names(formals())), class = "cellverdict_feature_spec")
 }
@@ -102,7 +102,7 @@ learn_features <- function(pb, features = feature_spec(), ...,
     rs_learn_features, profiles$counts, profiles$layout, engine_spec(features),
     threads = threads
   )
-  check_any_features(frozen, features)
+  if (length(frozen$types) == 0 && !features$composition) abort_no_features(features, current_env())
   rows <- seq_len(nrow(pb$samples))
   learned <- new_features(frozen, profiles, rows, features)
   if (features$composition) learned <- with_composition(learned, learn_composition(profiles, rows))
@@ -148,10 +148,6 @@ training_profiles <- function(pb, features, call = caller_env()) {
   profiles
 }
 
-check_any_features <- function(frozen, features, call = caller_env()) {
-  if (length(frozen$types) == 0) abort_no_features(features, call)
-}
-
 abort_no_features <- function(features, call) {
   abort_input(c(
     "No cell type gives any feature.",
@@ -162,22 +158,24 @@ abort_no_features <- function(features, call) {
   ), call = call)
 }
 
-#' @param frozen What Rust learned, and alone reads again.
-#' @param rows The training samples.
-#' @noRd
-new_features <- function(frozen, profiles, rows, spec) {
-  field <- function(name) lapply(frozen$types, `[[`, name)
-  used <- unlist(field("cell_type")) + 1L
-  table <- tibble::new_tibble(list(
-    cell_type = rep(profiles$cell_types[used], lengths(field("genes"))),
-    gene = profiles$genes$gene[unlist(field("genes")) + 1L],
-    center = as.double(unlist(field("center"))),
-    scale = as.double(unlist(field("scale")))
+# `frozen` is what Rust learned, and alone reads again.
+feature_table <- function(frozen, profiles) {
+  field <- function(name) unlist(lapply(frozen$types, `[[`, name))
+  sizes <- vapply(frozen$types, function(type) length(type$genes), 0L)
+  tibble::new_tibble(list(
+    cell_type = rep(profiles$cell_types[field("cell_type") + 1L], sizes),
+    gene = profiles$genes$gene[field("genes") + 1L],
+    center = as.double(field("center")),
+    scale = as.double(field("scale"))
   ))
+}
+
+# `rows` are the training samples.
+new_features <- function(frozen, profiles, rows, spec) {
   spec$normalization <- frozen$normalization
   fields <- list(
-    features = table,
-    cell_types = describe_cell_types(frozen, used, profiles, rows),
+    features = feature_table(frozen, profiles),
+    cell_types = describe_cell_types(frozen, profiles, rows),
     spec = spec,
     genes = profiles$genes,
     frozen = frozen
@@ -185,9 +183,9 @@ new_features <- function(frozen, profiles, rows, spec) {
   new_result(fields, "cellverdict_features")
 }
 
-describe_cell_types <- function(frozen, used, profiles, rows) {
+describe_cell_types <- function(frozen, profiles, rows) {
   present <- as.integer(colSums(profiles$layout[rows, , drop = FALSE] >= 0))
-  at <- match(seq_along(present), used)
+  at <- match(seq_along(present) - 1L, vapply(frozen$types, `[[`, 0L, "cell_type"))
   each <- function(read, type) vapply(frozen$types, read, type)[at]
   fallback <- function(type) {
     switch(frozen$normalization,
@@ -212,25 +210,25 @@ left_out_lines <- function(learned) {
   used <- types$status == "used"
   missing <- sum(types$missing[used])
   fallback <- types$cell_type[!is.na(types$fallback)]
-  escape_cli(c(
-    if (!all(used)) {
-      cli::format_inline("Left out {sum(!used)} cell type{?s}:
+  c(
+    if (!all(used) && learned$spec$n_genes > 0) {
+      sentence("Left out {sum(!used)} cell type{?s}:
         {few(paste0(types$cell_type, ' (', types$status, ')')[!used])}.")
     },
     if (missing > 0) {
-      cli::format_inline("{missing} of {missing + sum(types$profiles[used])} profiles
+      sentence("{missing} of {missing + sum(types$profiles[used])} profiles
         {cli::qty(missing)}{?is/are} missing (under {learned$spec$min_cells} cells, or no counts).")
     },
     if (length(fallback) > 0) {
-      cli::format_inline("Size factors fell back on {unique(stats::na.omit(types$fallback))} in
+      sentence("Size factors fell back on {unique(stats::na.omit(types$fallback))} in
         {.val {few(fallback)}}.")
     }
-  ))
+  )
 }
 
-report_left_out <- function(learned) {
+report_left_out <- function(learned, heading = NULL) {
   lines <- left_out_lines(learned)
-  if (length(lines) > 0) inform_user(set_names(lines, rep("i", length(lines))))
+  if (length(lines) > 0) inform_user(c(heading, set_names(lines, "i")))
 }
 
 #' @export

@@ -49,3 +49,25 @@ check_enough_donors <- function(donor, class, least, call = caller_env()) {
     ), call = call)
   }
 }
+
+#' Draw a share of the donors of each kind, a kind being the set of classes that a donor has
+#' @returns Whether each sample was drawn. Every class has a donor that was.
+#' @noRd
+draw_donors <- function(donor, class, share) {
+  holds <- donor_classes(donor, class)
+  drawn <- logical(nrow(holds))
+  for (members in split(seq_along(drawn), donor_kinds(holds))) {
+    size <- round(share * length(members))
+    drawn[members[sample.int(length(members), size)]] <- TRUE
+  }
+  for (class in seq_len(ncol(holds))) {
+    members <- which(holds[, class])
+    if (!any(drawn[members])) drawn[members[sample.int(length(members), 1)]] <- TRUE
+  }
+  as_labels(donor) %in% rownames(holds)[drawn]
+}
+
+donor_kinds <- function(holds) {
+  kinds <- apply(holds, 1, paste, collapse = "")
+  match(kinds, kinds)
+}

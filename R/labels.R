@@ -1,7 +1,7 @@
 # Samples, donors, cell types and classes are labels: text that is never rewritten.
 
 as_labels <- function(x) {
-  if (!is.double(x) || is.object(x)) {
+  if (!is.double(x) || is.object(x) || length(x) == 0) {
     return(as.character(x))
   }
   # `as.character()` would turn the id 100000 into "1e+05".

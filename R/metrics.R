@@ -1,19 +1,41 @@
 # How well probabilities agree with classes. `probabilities` is samples x classes.
 
-# The direction is fixed and ties count a half. NA unless both kinds are present.
-auc_score <- function(score, is_positive) {
-  n <- as.double(c(sum(is_positive), sum(!is_positive)))
-  if (any(n == 0)) {
-    return(NA_real_)
-  }
-  (sum(rank(score)[is_positive]) - n[1] * (n[1] + 1) / 2) / (n[1] * n[2])
+#' The weight of the positive-negative pairs that are in order (`won`, ties half), and of `all`
+#' @param weights Samples x resamples.
+#' @noRd
+count_pairs <- function(score, is_positive, weights = matrix(1, length(score))) {
+  sorted <- order(score)
+  score <- score[sorted]
+  positives <- weights[sorted, , drop = FALSE] * is_positive[sorted]
+  negatives <- weights[sorted, , drop = FALSE] - positives
+  below <- rbind(0, apply(negatives, 2, cumsum))
+  before_ties <- below[findInterval(score, score, left.open = TRUE) + 1, , drop = FALSE]
+  with_ties <- below[findInterval(score, score) + 1, , drop = FALSE]
+  list(
+    won = colSums(positives * (before_ties + with_ties)) / 2,
+    all = colSums(positives) * colSums(negatives)
+  )
 }
 
-# With more than two classes, the mean of the one-against-rest AUCs of those that are present.
-class_auc <- function(probabilities, classes) {
-  scored <- if (nlevels(classes) == 2) 2 else seq_len(nlevels(classes))
-  aucs <- vapply(scored, function(k) auc_score(probabilities[, k], as.integer(classes) == k), 0)
-  if (all(is.na(aucs))) NA_real_ else mean(aucs, na.rm = TRUE)
+#' The AUC in a fixed direction, for each column of `weights`
+#'
+#' With more than two classes it is the mean of the one-against-rest AUCs of those that are present.
+#' Only pairs within one of the `sets` are compared. NA if there is none.
+#' @noRd
+class_auc <- function(probabilities, classes, weights = matrix(1, length(classes)), sets = 1) {
+  members <- split(seq_along(classes), sets, drop = TRUE)
+  aucs <- lapply(if (nlevels(classes) == 2) 2 else seq_len(nlevels(classes)), function(class) {
+    pairs <- lapply(members, function(at) {
+      count_pairs(probabilities[at, class], as.integer(classes[at]) == class, weights[at, , drop = FALSE])
+    })
+    Reduce(`+`, lapply(pairs, `[[`, "won")) / Reduce(`+`, lapply(pairs, `[[`, "all"))
+  })
+  auc <- rowMeans(do.call(cbind, aucs), na.rm = TRUE)
+  replace(auc, is.nan(auc), NA)
+}
+
+auc_score <- function(score, is_positive) {
+  class_auc(cbind(0, score), new_factor(is_positive + 1L, c("negative", "positive")))
 }
 
 # A forest can give a probability of 0, whose loss would be infinite.
@@ -32,4 +54,9 @@ predicted_class <- function(probabilities) {
 balanced_weights <- function(classes) {
   sizes <- tabulate(classes, nlevels(classes))
   1 / (sizes[classes] * sum(sizes > 0))
+}
+
+# With two classes, the squared error of either probability.
+sample_brier <- function(probabilities, classes) {
+  rowSums((probabilities - diag(ncol(probabilities))[as.integer(classes), , drop = FALSE])^2) / 2
 }

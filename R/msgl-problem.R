@@ -159,14 +159,16 @@ msgl_solve <- function(problem, lambdas, training = list(seq_len(nrow(problem$x)
     threads = problem$threads, label = if (problem$verbose) "Fitting", call = call
   )
   solutions <- unlist(lapply(paths, `[[`, "solutions"), recursive = FALSE)
-  if (any(solution_values(solutions, "lambda") == 0)) abort_no_lambda_max(call)
-  warn_uncertified(solutions, problem$tolerance)
+  lambda <- solution_values(solutions, "lambda")
+  if (any(lambda == 0)) abort_no_lambda_max(call)
+  warn_uncertified(lambda, solution_values(solutions, "kkt"), problem$tolerance)
   paths
 }
 
 abort_no_lambda_max <- function(call) {
   abort_input(c(
     "There is no largest lambda to start from: no penalised column could enter the model.",
-    i = "Check that {.arg x} has a column that varies and whose weights are not zero."
+    i = "Check that {.arg x} has a column that varies and whose weights are not zero, and that
+         unpenalised columns do not separate the classes."
   ), call = call)
 }

@@ -54,11 +54,10 @@ check_lambda_sequence <- function(lambda, arg = caller_arg(lambda), call = calle
   }
 }
 
-warn_uncertified <- function(solutions, tolerance = kkt_tolerance) {
-  kkt <- solution_values(solutions, "kkt")
+warn_uncertified <- function(lambda, kkt, tolerance = kkt_tolerance) {
   failed <- !(kkt <= tolerance)
   if (any(failed)) {
-    lambda <- unique(signif(solution_values(solutions, "lambda")[failed], 4))
+    lambda <- unique(signif(lambda[failed], 4))
     warn_user(c(
       "The fit could not be certified as optimal at {length(lambda)} value{?s} of lambda:
        {.val {few(lambda)}}.",

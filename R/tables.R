@@ -34,3 +34,15 @@ print_lines <- function(..., .envir = parent.frame()) {
   lines <- vapply(c(...), cli::format_inline, "", .envir = .envir)
   cat(cli::ansi_strwrap(lines, cli::console_width(), exdent = 2), sep = "\n")
 }
+
+# Text for `print_lines()` or a message, filled in now and not interpolated again.
+sentence <- function(..., .envir = parent.frame()) {
+  escape_cli(gsub("\\s*\n\\s*", " ", cli::format_inline(..., .envir = .envir)))
+}
+
+# Stacks named tables, with their names as a factor in `column`.
+stack_named <- function(tables, column) {
+  table <- bind_tables(tables)
+  table[[column]] <- factor(rep(names(tables), vapply(tables, nrow, 0L)), names(tables))
+  table
+}

@@ -21,7 +21,7 @@ feature_spec(
 \item{hvg}{How variance is measured: after DESeq2's blind variance-stabilising transform of the
 raw counts (\code{"deseq"}), or on the log values (\code{"naive"}).}
 
-\item{n_genes}{The number of variable genes.}
+\item{n_genes}{The number of variable genes. With \code{composition}, 0 leaves expression out.}
 
 \item{scope}{Whether \code{n_genes} are chosen in each \code{"cell_type"} or over \code{"all"} of them.}
 

@@ -5,8 +5,9 @@ use extendr_api::prelude::*;
 mod bridge;
 mod convert;
 
-mod features;
+mod classifier;
 mod expression;
+mod features;
 mod forest;
 mod mtx;
 mod neighborhoods;
@@ -19,6 +20,7 @@ extendr_module! {
     use expression;
     use forest;
     use mtx;
+    use classifier;
     use features;
     use neighborhoods;
     use pseudobulk;

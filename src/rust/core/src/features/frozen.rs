@@ -29,6 +29,13 @@ pub struct TypeFeatures {
 }
 
 impl Frozen {
+    pub fn empty() -> Self {
+        Self {
+            normalization: Normalization::Cpm,
+            types: Vec::new(),
+        }
+    }
+
     /// Also returns the training samples' matrix, with `spare` empty columns at its end.
     /// Missing profiles are NaN in it.
     pub fn learn(
@@ -153,7 +160,7 @@ impl TypeFeatures {
     }
 }
 
-pub fn split_columns<'a>(
+fn split_columns<'a>(
     mut matrix: ArrayViewMut2<'a, f64>,
     widths: &[usize],
 ) -> Vec<ArrayViewMut2<'a, f64>> {

@@ -67,7 +67,8 @@ impl<'a> Selection<'a> {
             task.check()
                 .map(|()| TypeSelection::new(profiles, training, cell_type, spec))
         };
-        let types: Vec<_> = (0..profiles.cell_types())
+        let wanted = spec.n_genes > 0 && !spec.normalization.is_empty();
+        let types: Vec<_> = (0..if wanted { profiles.cell_types() } else { 0 })
             .into_par_iter()
             .map(select)
             .collect::<Result<_>>()?;

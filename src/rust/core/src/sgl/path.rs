@@ -138,7 +138,13 @@ impl<'a> Walk<'a> {
         )?;
         let mut scan = Scan::new(problem.design, weights.outputs);
         scan.update(&solver, &weights);
-        let lambda = scan.lambda_max(&weights);
+        // Unpenalised terms that separate the classes leave nothing for the others to explain.
+        let separated = solver.point.loss < 1e-9 * solver.loss.total_weight;
+        let lambda = if separated {
+            0.0
+        } else {
+            scan.lambda_max(&weights)
+        };
         let both_classes = if weights.outputs == 1 { SQRT_2 } else { 1.0 };
         let residual_factor =
             both_classes * (1.0 + problem.design.hidden_offset / problem.design.intercept_value());

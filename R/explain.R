@@ -1,0 +1,176 @@
+#' Split each prediction into cell types and genes
+#'
+#' For a linear model a feature contributes its coefficient times its standardised value, so the
+#' baseline is the prediction for the average training sample. For a forest, contributions are exact
+#' TreeSHAP values. Either way they add up, with the baseline, to the prediction.
+#'
+#' The prediction is on the scale on which the model adds:
+#'
+#' | model | classes listed | `prediction` |
+#' | --- | --- | --- |
+#' | linear, two classes | the positive one | the log odds, `qlogis()` of its probability |
+#' | linear, more classes | all | the linear predictor; their softmax gives the probabilities |
+#' | forest | the positive one of two, or all | the probability |
+#'
+#' @param fit From [fit_classifier()].
+#' @param by `"cell_type"`, or `"gene"` for each feature that the model uses.
+#' @param object From `explain_samples()`.
+#' @param sample A sample whose prediction to draw as a waterfall. By default all samples are drawn
+#'   as a heat map.
+#' @param n_terms The number of terms that are drawn; the rest are added up.
+#' @inheritParams predict.cellverdict_fit
+#' @returns A tibble with a row for each `sample`, `class` and `cell_type` (and `gene`):
+#' * `contribution`: that term's part.
+#' * `kind`: `"expression"`, `"composition"` or `"covariate"`, which has no cell type. `term`: a
+#'   label for the row.
+#' * `baseline` and `prediction`, which repeat within a sample and class.
+#'
+#' Cell types that the model does not use contribute 0. `autoplot()` returns a ggplot.
+#' @examples
+#' pb <- pseudobulk(simulate_cohort(n_donors = 24, n_genes = 200, seed = 1), "sample", "cell_type")
+#' fit <- fit_classifier(pb, "condition", folds = 4)
+#' explained <- explain_samples(fit, pb)
+#' explained
+#' autoplot(explained)
+#' autoplot(explain_samples(fit, pb, by = "gene"), sample = "D20")
+#' @export
+explain_samples <- function(fit, new_data, by = "cell_type", ..., controls = NULL, min_matched = 0.5,
+                            threads = getOption("cellverdict.threads", 2)) {
+  check_required(new_data)
+  check_choice(by, c("cell_type", "gene"))
+  input <- prediction_input(fit, new_data, controls, min_matched, threads, ..., call = current_env())
+  parts <- if (is.null(fit$forest)) linear_parts(fit, input) else forest_parts(fit, input, threads)
+  terms <- explained_terms(fit, parts$columns, by)
+  n <- length(input$samples)
+  size <- nrow(terms$table)
+  explained <- bind_tables(lapply(shown_classes(fit), function(class) {
+    k <- match(class, fit$classes)
+    values <- parts$values(k)
+    sums <- matrix(0, size, n)
+    sums[sort(unique(terms$of_column)), ] <- rowsum(t(values), terms$of_column)
+    tibble::new_tibble(c(
+      list(sample = rep(input$samples, each = size), class = rep(class, n * size)),
+      terms$table[rep(seq_len(size), n), ],
+      list(
+        contribution = c(sums),
+        baseline = rep(parts$baseline(k), each = size),
+        prediction = rep(parts$prediction(k), each = size)
+      )
+    ))
+  }))
+  scale <- if (!is.null(fit$forest)) "Probability" else if (length(fit$classes) == 2) "Log odds" else "Linear predictor"
+  explained <- explained[order(match(explained$sample, input$samples)), ]
+  tibble::new_tibble(explained, scale = scale, cell_types = cohort_cell_types(fit), class = "cellverdict_explanation")
+}
+
+# The model's `columns`, and for a class their `values` (samples x columns), `baseline` and sum.
+linear_parts <- function(fit, input) {
+  solution <- chosen_solution(fit)
+  x <- input_columns(input, solution$features)
+  coefficients <- matrix(solution$coefficients, length(fit$classes))
+  baseline <- solution$intercept + outer(fit$reference$control_link, input$recalibrated)
+  link <- model_link(fit, input, 1)
+  of_class <- function(rows, k) if (nrow(rows) == 2) rows[2, ] - rows[1, ] else rows[k, ]
+  list(
+    columns = solution$features,
+    values = function(k) x * rep(of_class(coefficients, k), each = nrow(x)),
+    baseline = function(k) of_class(baseline, k),
+    prediction = function(k) of_class(link, k)
+  )
+}
+
+forest_parts <- function(fit, input, threads) {
+  x <- input_columns(input)
+  shap <- engine(rs_forest_shap, fit$forest$trees, x, threads = threads)
+  values <- array(shap$values, c(nrow(x), length(shap$features), length(fit$classes)))
+  probabilities <- engine(rs_forest_predict, fit$forest$trees, x, threads = threads)
+  list(
+    columns = shap$features,
+    values = function(k) matrix(values[, , k], nrow(x)),
+    baseline = function(k) rep(shap$base[k], nrow(x)),
+    prediction = function(k) probabilities[, k]
+  )
+}
+
+# The `table` of terms, and the term of each of the used columns.
+explained_terms <- function(fit, used, by) {
+  columns <- model_columns(fit)[c("cell_type", "gene", "kind", "term")]
+  is_gene <- columns$kind == "expression"
+  columns$term <- term_labels(columns$term, columns$cell_type)
+  if (by == "gene") {
+    return(list(table = columns[used, ], of_column = seq_along(used)))
+  }
+  columns$term[is_gene] <- columns$cell_type[is_gene]
+  key <- paste(columns$kind, columns$term)
+  list(table = columns[!duplicated(key), -2], of_column = match(key[used], unique(key)))
+}
+
+#' @rdname explain_samples
+#' @export
+autoplot.cellverdict_explanation <- function(object, sample = NULL, ..., n_terms = 15) {
+  check_no_dots(...)
+  check_count(n_terms)
+  if (!any(object$contribution != 0)) {
+    return(empty_plot("The model has no term to show"))
+  }
+  if (is.null(sample) && length(unique(object$sample)) > 1) {
+    return(plot_contributions(leading_terms(object, n_terms), attr(object, "scale")))
+  }
+  sample <- as_labels(sample %||% object$sample[1])
+  if (length(sample) != 1 || !sample %in% object$sample) {
+    abort_argument(sample, "one of the explained samples", "sample", current_env())
+  }
+  plot_waterfall(leading_terms(object[object$sample == sample, ], n_terms)) +
+    scale_cell_types(attr(object, "cell_types"), "fill") +
+    ggplot2::labs(x = attr(object, "scale"), title = sample)
+}
+
+# The largest terms as a factor, and the others added up into one.
+leading_terms <- function(explained, n_terms) {
+  sizes <- rowsum(abs(explained$contribution), explained$term)[, 1]
+  leading <- names(sort(sizes, decreasing = TRUE))[seq_len(min(n_terms, length(sizes)))]
+  rest <- paste(length(sizes) - length(leading), "others")
+  is_rest <- !explained$term %in% leading
+  explained$term <- factor(replace(explained$term, is_rest, rest), unique(c(leading, rest[any(is_rest)])))
+  explained$cell_type[is_rest] <- NA
+  codes <- lapply(explained[c("sample", "class", "term")], function(x) match(x, x))
+  key <- do.call(paste, codes)
+  totals <- rowsum(explained$contribution, key, reorder = FALSE)[, 1]
+  explained <- explained[!duplicated(key), ]
+  explained$contribution <- unname(totals)
+  explained
+}
+
+plot_contributions <- function(explained, scale) {
+  first <- explained[explained$class == explained$class[1], ]
+  explained$sample <- factor(explained$sample, unique(first$sample[order(first$prediction)]))
+  ggplot2::ggplot(explained, ggplot2::aes(.data$sample, .data$term, fill = .data$contribution)) +
+    ggplot2::geom_tile() +
+    ggplot2::facet_wrap("class", ncol = 1) +
+    ggplot2::scale_fill_gradient2(scale, low = "#0072B2", mid = "white", high = "#D55E00") +
+    ggplot2::scale_y_discrete(limits = rev) +
+    ggplot2::labs(x = "Samples, by rising prediction", y = NULL) +
+    theme_cellverdict() +
+    ggplot2::theme(panel.grid = ggplot2::element_blank()) +
+    theme_sample_axis(nlevels(explained$sample))
+}
+
+plot_waterfall <- function(explained) {
+  explained <- explained[order(explained$term), ]
+  explained$to <- explained$baseline + stats::ave(explained$contribution, explained$class, FUN = cumsum)
+  explained$from <- explained$to - explained$contribution
+  explained$row <- -as.integer(explained$term)
+  ends <- explained[!duplicated(explained$class), ]
+  bars <- ggplot2::aes(
+    xmin = .data$from, xmax = .data$to, ymin = .data$row - 0.4, ymax = .data$row + 0.4,
+    fill = .data$cell_type
+  )
+  ggplot2::ggplot(explained) +
+    ggplot2::geom_vline(ggplot2::aes(xintercept = .data$baseline), ends, linetype = "dashed") +
+    ggplot2::geom_vline(ggplot2::aes(xintercept = .data$prediction), ends) +
+    ggplot2::geom_rect(bars) +
+    ggplot2::facet_wrap("class", nrow = 1) +
+    ggplot2::scale_y_continuous(NULL, breaks = -seq_len(nlevels(explained$term)), labels = levels(explained$term)) +
+    ggplot2::labs(caption = "From the baseline (dashed) to the prediction (solid)") +
+    theme_cellverdict()
+}

@@ -1,0 +1,176 @@
+#' Find the cell types and genes that are selected again and again
+#'
+#' Stability selection with complementary pairs. The donors are split into two halves, stratified by
+#' class, many times. Each half learns its own features and fits a path, and selects the first `q`
+#' cell types and the first `q` genes to enter it. Those selected in at least `threshold` of the
+#' halves are stable.
+#'
+#' Each `q` is the largest (but at least 1) for which the expected number of false selections is at
+#' most `false_selections`, by the bound of Shah and Samworth. The bound assumes that features with
+#' no effect are alike in their chance of selection, and that their frequencies have one mode. With
+#' few cell types, `q` is small, and types that carry a signal can crowd each other out.
+#'
+#' @inheritParams fit_classifier
+#' @inheritParams assess_classifier
+#' @param model A [model_sgl()] or [model_lasso()]. Of several values of `alpha` the first is used,
+#'   as is the first normalisation of `features`.
+#' @param subsamples The number of halves, which is rounded up to be even.
+#' @param threshold The least frequency of a stable selection, from 0.6 to 1.
+#' @param false_selections The expected number of false selections that is acceptable, among the
+#'   genes and again among the cell types.
+#' @param x,object From `select_stable()`.
+#' @param by Whether to list or draw `"gene"` or `"cell_type"` frequencies.
+#' @param n_terms The number of genes that are drawn.
+#' @returns A list of class `cellverdict_stability`:
+#' * `genes`, which `tidy()` returns: the `cell_type`, `gene` and `frequency` of each feature that
+#'   was ever selected, and whether it is `stable`. A composition feature's `gene` is NA.
+#' * `cell_types`: the same for every cell type, by its expression.
+#' * `bounds`: for each `level`, the mean numbers of `candidates` and of those `selected` in a half,
+#'   and the bound on the expected `false_selections`.
+#' @references Shah RD, Samworth RJ (2013). Variable selection with error control: another look at
+#'   stability selection. *Journal of the Royal Statistical Society B* 75, 55-80.
+#' @examples
+#' pb <- pseudobulk(simulate_cohort(n_donors = 40, n_genes = 200, seed = 1), "sample", "cell_type")
+#' stability <- select_stable(pb, "condition", subsamples = 20)
+#' stability
+#' tidy(stability)
+#' autoplot(stability)
+#' @export
+select_stable <- function(pb, outcome, ..., model = model_sgl(0.95), features = feature_spec(),
+                          covariates = NULL, batch = NULL, subsamples = 100, threshold = 0.75,
+                          false_selections = 1, class_weights = "balanced",
+                          threads = getOption("cellverdict.threads", 2),
+                          BPPARAM = NULL) { # nolint: object_name_linter.
+  check_no_dots(...)
+  check_required(outcome)
+  check_class(model, "cellverdict_model", "model_sgl")
+  if (model$kind != "sgl") abort_input("{.arg model} must be a sparse group lasso or a lasso.")
+  check_count(subsamples, min = 10, max = 1e5)
+  check_number(threshold, 0.6, 1)
+  check_number(false_selections, min = 0)
+  cohort <- new_cohort(current_env())
+  rows <- cohort$rows
+  donor <- cohort$samples$donor[rows]
+  check_enough_donors(donor, cohort$classes[rows], 4)
+  model$alpha <- model$alpha[1]
+  cohort$features$normalization <- features$normalization[1]
+
+  pairs <- ceiling(subsamples / 2)
+  halves <- unlist(recursive = FALSE, lapply(seq_len(pairs), function(pair) {
+    unname(split(rows, make_folds(donor, cohort$classes[rows], 2)))
+  }))
+  jobs <- unname(split(halves, ceiling(seq_along(halves) / 10)))
+  factor <- stability_factor(threshold, pairs)
+  bar <- if (is.null(BPPARAM)) cli::cli_progress_bar("Subsampling", total = length(jobs))
+  selector <- half_selector(cohort, model, false_selections / factor, bar)
+  selections <- unlist(map_jobs(jobs, selector, BPPARAM, threads), recursive = FALSE)
+
+  levels <- set_names(c("cell_type", "gene"))
+  mean_of <- function(read) {
+    vapply(levels, function(level) mean(vapply(selections, function(x) read(x[[level]]), 0)), 0, USE.NAMES = FALSE)
+  }
+  candidates <- mean_of(function(x) x$candidates)
+  selected <- mean_of(function(x) nrow(x$selected))
+  tables <- lapply(levels, function(level) lapply(selections, function(x) x[[level]]$selected))
+  every_type <- tibble::tibble(cell_type = cohort$profiles$cell_types)
+  new_result(class = "cellverdict_stability", list(
+    genes = count_selections(tables$gene, threshold),
+    cell_types = count_selections(tables$cell_type, threshold, every_type),
+    bounds = tibble::tibble(
+      level = unname(levels), candidates, selected,
+      false_selections = factor * selected^2 / pmax(candidates, 1)
+    ),
+    settings = list(outcome = outcome, subsamples = 2 * pairs, threshold = threshold, model = model)
+  ))
+}
+
+# The expected number of false selections is at most this times q^2 / p.
+stability_factor <- function(threshold, pairs) {
+  if (threshold > 0.75) {
+    return(4 * (1 - threshold + 1 / (2 * pairs)) / (1 + 1 / pairs))
+  }
+  1 / (2 * (2 * threshold - 1 - 1 / (2 * pairs)))
+}
+
+# The function that a worker runs. `budget` is the largest q^2 / p.
+half_selector <- function(cohort, model, budget, bar) {
+  force(list(cohort, model, budget, bar))
+  function(halves, threads) {
+    splits <- lapply(halves, function(half) list(training = half, held_out = integer()))
+    recipes <- plan_runs(cohort, list(model))$recipes
+    results <- train_splits(cohort, splits, recipes, TRUE, threads, NULL, NULL)
+    if (!is.null(bar)) cli::cli_progress_update(id = bar)
+    Map(results, halves, f = function(result, half) {
+      learned <- result[[1]]$learned
+      features <- feature_table(learned$frozen, cohort$profiles)
+      features <- bind_tables(list(features, learn_extras(cohort, half)$composition))
+      terms <- path_terms(learned$models[[1]]$solutions, levels(cohort$classes))
+      entered <- unique(terms$feature[order(-terms$lambda, -abs(terms$estimate))])
+      entered <- features[entered[entered <= nrow(features)], c("cell_type", "gene")]
+      first <- function(entered, candidates) {
+        q <- max(1, floor(sqrt(budget * candidates)))
+        list(selected = utils::head(entered, q), candidates = candidates)
+      }
+      types <- unique(entered[!is.na(entered$gene), "cell_type"])
+      list(cell_type = first(types, length(learned$frozen$types)), gene = first(entered, nrow(features)))
+    })
+  }
+}
+
+# `listed` are rows that the result has even if no half selected them.
+count_selections <- function(selections, threshold, listed = NULL) {
+  all <- bind_tables(c(list(listed), selections))
+  key <- do.call(paste, lapply(all, function(column) match(column, column)))
+  counted <- all[!duplicated(key), ]
+  counted$frequency <- (tabulate(match(key, unique(key))) - !is.null(listed)) / length(selections)
+  counted$stable <- counted$frequency >= threshold
+  counted[order(-counted$frequency), ]
+}
+
+#' @rdname select_stable
+#' @export
+tidy.cellverdict_stability <- function(x, by = "gene", ...) {
+  check_no_dots(...)
+  check_format(x)
+  check_choice(by, c("gene", "cell_type"))
+  if (by == "gene") x$genes else x$cell_types
+}
+
+stability_labels <- function(table) {
+  if (is.null(table[["gene"]])) {
+    return(table$cell_type)
+  }
+  term_labels(replace(table$gene, is.na(table$gene), "proportion"), table$cell_type)
+}
+
+#' @rdname select_stable
+#' @export
+autoplot.cellverdict_stability <- function(object, by = "gene", ..., n_terms = 30) {
+  check_count(n_terms)
+  table <- utils::head(tidy(object, by, ...), if (by == "gene") n_terms else Inf)
+  table$label <- factor(stability_labels(table), rev(stability_labels(table)))
+  ggplot2::ggplot(table, ggplot2::aes(.data$frequency, .data$label, fill = .data$cell_type)) +
+    ggplot2::geom_col() +
+    ggplot2::geom_vline(xintercept = object$settings$threshold, linetype = "dashed") +
+    scale_cell_types(object$cell_types$cell_type, "fill") +
+    ggplot2::coord_cartesian(xlim = 0:1) +
+    ggplot2::labs(x = "Share of the halves that select it", y = NULL, caption = "Dashed: stable") +
+    theme_cellverdict()
+}
+
+#' @export
+print.cellverdict_stability <- function(x, ...) {
+  describe <- function(by, noun) {
+    table <- tidy(x, by)
+    stable <- stability_labels(table[table$stable, ])
+    bound <- signif(x$bounds$false_selections[x$bounds$level == by], 2)
+    sentence("{length(stable)} stable {noun}{cli::qty(length(stable))}{?s}, of which at most {bound}
+              are expected to be false{if (length(stable) > 0) ': '}{few(stable, 6)}")
+  }
+  print_lines(
+    "<stability selection> for {.val {x$settings$outcome}}: in {100 * x$settings$threshold}% of
+     {x$settings$subsamples} halves of the donors",
+    describe("cell_type", "cell type"), describe("gene", "gene")
+  )
+  invisible(x)
+}

@@ -1,0 +1,119 @@
+//! Takes batch differences out of standardised features.
+//!
+//! Each feature is fitted as a batch offset plus a class effect, so that a batch rich in one
+//! class does not absorb that class's signal. The offsets are then subtracted, and the feature is
+//! standardised again by what is left.
+
+use faer::linalg::solvers::DenseSolveCore;
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
+use serde::Deserialize;
+
+/// Too slight to move what the data settles. Where batch and class cannot be told apart, the
+/// batch takes the difference, as its ridge is the smaller.
+const BATCH_RIDGE: f64 = 1e-10;
+const CLASS_RIDGE: f64 = 1e-6;
+
+#[derive(Deserialize)]
+pub struct BatchShift {
+    /// Batch by batch within each feature. They average to 0 over the training samples, so 0
+    /// serves for a batch that training did not see.
+    pub offsets: Vec<f64>,
+    pub factors: Vec<f64>,
+}
+
+impl BatchShift {
+    /// Adjusts the first columns, which come in groups of these sizes. Within a group the same
+    /// samples are missing (NaN).
+    pub fn learn(
+        values: ArrayView2<f64>,
+        groups: &[usize],
+        batches: &[usize],
+        classes: &[usize],
+    ) -> Self {
+        let count = |labels: &[usize]| labels.iter().max().map_or(0, |last| last + 1);
+        let n_batches = count(batches);
+        let terms = n_batches + count(classes);
+        let learn_group = |(at, &size): (usize, &usize)| {
+            let start: usize = groups[..at].iter().sum();
+            let block = values.slice(s![.., start..start + size]);
+            // Each present sample, and its batch's and its class's term.
+            let present: Vec<(usize, [usize; 2])> = (0..block.nrows())
+                .filter(|&row| !block[[row, 0]].is_nan())
+                .map(|row| (row, [batches[row], n_batches + classes[row]]))
+                .collect();
+            let mut gram = faer::Mat::from_fn(terms, terms, |row, column| {
+                f64::from(row == column)
+                    * if row < n_batches {
+                        BATCH_RIDGE
+                    } else {
+                        CLASS_RIDGE
+                    }
+            });
+            let mut members = vec![0.0; n_batches];
+            for &(_, [batch, class]) in &present {
+                members[batch] += 1.0;
+                for pair in [
+                    (batch, batch),
+                    (batch, class),
+                    (class, batch),
+                    (class, class),
+                ] {
+                    gram[pair] += 1.0;
+                }
+            }
+            let inverse = gram
+                .llt(faer::Side::Lower)
+                .expect("a ridged Gram matrix")
+                .inverse();
+            let (mut offsets, mut factors) = (Vec::new(), Vec::new());
+            for column in block.columns() {
+                let mut sums = vec![0.0; terms];
+                for &(row, pair) in &present {
+                    pair.into_iter().for_each(|term| sums[term] += column[row]);
+                }
+                let fitted: Vec<f64> = (0..n_batches)
+                    .map(|batch| crate::math::dot(inverse.col_as_slice(batch), &sums))
+                    .collect();
+                let mean = crate::math::dot(&fitted, &members) / present.len() as f64;
+                let squares: f64 = present
+                    .iter()
+                    .map(|&(row, [batch, _])| (column[row] - fitted[batch] + mean).powi(2))
+                    .sum();
+                let spread = (squares / (present.len() - 1) as f64).sqrt();
+                offsets.extend(
+                    fitted
+                        .iter()
+                        .zip(&members)
+                        .map(|(offset, &members)| if members > 0.0 { offset - mean } else { 0.0 }),
+                );
+                factors.push(if spread > 1e-4 { spread.recip() } else { 0.0 });
+            }
+            (offsets, factors)
+        };
+        let (offsets, factors): (Vec<_>, Vec<_>) =
+            groups.par_iter().enumerate().map(learn_group).unzip();
+        Self {
+            offsets: offsets.concat(),
+            factors: factors.concat(),
+        }
+    }
+
+    /// `batches` may hold any number for a batch that training did not see.
+    pub fn apply(&self, mut values: ArrayViewMut2<f64>, batches: &[usize]) {
+        let n_batches = (self.offsets.len() / self.factors.len().max(1)).max(1);
+        let columns = (
+            values.axis_iter_mut(Axis(1)),
+            self.offsets.par_chunks(n_batches),
+            &self.factors,
+        );
+        columns
+            .into_par_iter()
+            .with_min_len(256)
+            .for_each(|(mut column, offsets, factor)| {
+                for (value, &batch) in column.iter_mut().zip(batches) {
+                    *value = (*value - offsets.get(batch).unwrap_or(&0.0)) * factor;
+                }
+            });
+    }
+}
