@@ -23,7 +23,7 @@ check_interactions <- function(study, call, least = 4) {
   if (any(donors < least)) {
     abort_input(c(
       "Each group of {.arg interactions} needs at least {least} donors, or it would identify them.",
-      x = "{.val {names(groups)}} make{?s/} {length(donors)} group{?s}; the smallest has {min(donors)}.",
+      x = "The smallest of the {length(donors)} group{?s} has {min(donors)}.",
       i = "Merge rare levels, use fewer columns, or pass them as {.arg covariates}."
     ), call = call)
   }
@@ -31,10 +31,16 @@ check_interactions <- function(study, call, least = 4) {
 
 check_overlap <- function(study, call) {
   used <- which(!is.na(study$classes))
+  if (length(c(study$covariates, study$interactions)) == 0) {
+    return(invisible())
+  }
   overlap <- overlap_weights(study, used, rep(1, length(used)))
-  if (min(rowsum(overlap, study$classes[used])) < 0.4) {
+  # What each class would weigh if the covariates had nothing to do with it.
+  unrelated <- 1 / sum(1 / table(study$classes))
+  if (min(rowsum(overlap, study$classes[used])) < 0.1 * unrelated) {
     abort_input(c(
-      "The outcome cannot be told apart from {.val {names(c(study$covariates, study$interactions))}}.",
+      "The outcome cannot be told apart from
+       {.val {unique(names(c(study$covariates, study$interactions)))}}.",
       x = "A class has no samples like those of the other classes in these columns.",
       i = "Use fewer {.arg covariates} or {.arg interactions}."
     ), call = call)
@@ -81,7 +87,7 @@ cell_weights <- function(study, cells) {
 }
 
 #' The forest's matrix: latent features, an indicator for each group, and their products
-#' @returns The attribute `terms` has the `latent` feature (or 0) and `variable` (or NA) of each column.
+#' @returns The attribute `terms` has each column's `latent` feature (or 0) and `variable` (or NA).
 #' @noRd
 cell_design <- function(features, groups, sample) {
   k <- ncol(features)

@@ -196,5 +196,6 @@ pool_shap <- function(folds, shared, study, repeats) {
   shap[is.na(study$sample), , ] <- NA
   pairs <- bind_tables(pairs)
   correlation <- tapply(pairs$correlation, factor(pairs$partner, seq_len(k)), mean)
-  list(shap = shap, alignment = tibble::tibble(feature = names, correlation = as.vector(correlation)))
+  alignment <- tibble::tibble(feature = names, correlation = as.vector(correlation))
+  list(shap = shap, alignment = alignment)
 }

@@ -20,7 +20,7 @@ choose_embedding <- function(cells, embedding, donor, threads, call) {
     if (!embedding %in% cells$embeddings) {
       abort_input(c(
         "{.arg x} has no embedding {.val {embedding}}.",
-        i = "It has {cli::no(length(cells$embeddings))} embedding{?s}{?./:/:} {.val {cells$embeddings}}",
+        i = if (length(cells$embeddings) > 0) "It has {.val {cells$embeddings}}.",
         i = "Name one, pass a matrix, or leave {.arg embedding} out to compute one from the counts."
       ), call = call)
     }
@@ -44,7 +44,8 @@ in_cell_order <- function(embedding, ids) {
     return(embedding)
   }
   rows <- match(ids, rownames(embedding))
-  if (is.null(ids) || anyNA(rows) || anyDuplicated(rows)) embedding else embedding[rows, , drop = FALSE]
+  named <- !is.null(ids) && !anyNA(rows) && !anyDuplicated(rows)
+  if (named) embedding[rows, , drop = FALSE] else embedding
 }
 
 # Genes and axes are learned from some of the cells, and all cells are projected on them.
@@ -67,7 +68,8 @@ compute_embedding <- function(expression, donor, n_genes = 1000, dimensions = 20
   }
   axes <- leading_axes(values, min(5 * dimensions, length(genes)))
   recurrence <- axis_recurrence(crossprod(axes, values), donor[chosen], dimensions, leading_axes)
-  project_cells(expression, genes, sweep(axes[, seq_len(dimensions), drop = FALSE], 2, recurrence, "*"))
+  axes <- sweep(axes[, seq_len(dimensions), drop = FALSE], 2, recurrence, "*")
+  project_cells(expression, genes, axes)
 }
 
 # How far each of the first `k` rows of `places` lies among the leading axes of both halves of the

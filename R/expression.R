@@ -32,13 +32,15 @@ open_expression <- function(cells, threads, call) {
     inform_user(c(i = "The values of {.arg x} are not counts, so they are used as they are."))
     return(expression)
   }
-  c(expression, list(factors = ifelse(c(totals) > 0, stats::median(totals[totals > 0]) / totals, 0)))
+  typical <- stats::median(totals[totals > 0])
+  c(expression, list(factors = ifelse(c(totals) > 0, typical / totals, 0)))
 }
 
 # Calls `visit(block, its rows among all genes)` on every block.
 each_expression_block <- function(expression, visit) {
   for (i in seq_along(expression$parts)) {
-    expression$parts[[i]]$each_block(function(block) visit(block, expression$rows[[i]][block$genes]))
+    rows <- expression$rows[[i]]
+    expression$parts[[i]]$each_block(function(block) visit(block, rows[block$genes]))
   }
 }
 
@@ -59,7 +61,7 @@ by_cell <- function(block) {
 }
 
 #' @param group Each cell's group, from 1, or NA.
-#' @returns 3 x genes x groups: the sums of the values, their squares and their products with `score`.
+#' @returns 3 x genes x groups: the sums of values, of squares and of products with `score`.
 #' @noRd
 gene_moments <- function(expression, group, score) {
   sums <- array(0, c(3, length(expression$genes), max(group, na.rm = TRUE)))

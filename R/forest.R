@@ -73,9 +73,13 @@ forest_fit <- function(x, y, ..., trees = 500, mtry = NULL, min_leaf = 1, max_de
   ), "cellverdict_forest")
 }
 
+is_numbers <- function(x) {
+  is.numeric(x) || is.logical(x)
+}
+
 forest_matrix <- function(x, arg = "x", call = caller_env()) {
   if (is.data.frame(x)) {
-    others <- names(x)[!vapply(x, function(values) is.numeric(values) || is.logical(values), TRUE)]
+    others <- names(x)[!vapply(x, is_numbers, TRUE)]
     if (length(others) > 0) {
       abort_input(c(
         "{.arg {arg}} must hold only numbers, unlike its column{?s} {.val {few(others)}}.",
@@ -83,8 +87,8 @@ forest_matrix <- function(x, arg = "x", call = caller_env()) {
       ), call = call)
     }
   }
-  if (is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
-  if (!is.matrix(x) || !(is.numeric(x) || is.logical(x)) || ncol(x) == 0) {
+  if (inherits(x, c("data.frame", "Matrix"))) x <- as.matrix(x)
+  if (!is.matrix(x) || !is_numbers(x) || ncol(x) == 0) {
     abort_argument(x, "a numeric matrix with at least one column", arg, call)
   }
   if (!is.double(x)) storage.mode(x) <- "double"
@@ -122,7 +126,7 @@ forest_rows <- function(forest, x, call = caller_env()) {
   wanted <- forest$features
   named <- !is.null(wanted) && !is.null(colnames(x)) && !identical(wanted, colnames(x))
   if (named && !anyDuplicated(wanted)) {
-    unclear <- c(setdiff(wanted, colnames(x)), intersect(wanted, colnames(x)[duplicated(colnames(x))]))
+    unclear <- wanted[tabulate(match(colnames(x), wanted), length(wanted)) != 1]
     if (length(unclear) > 0) {
       abort_input(c(
         "{.arg x} must have each of the forest's columns once.",
@@ -132,8 +136,9 @@ forest_rows <- function(forest, x, call = caller_env()) {
     x <- x[, match(wanted, colnames(x)), drop = FALSE]
   }
   x <- forest_matrix(x, call = call)
-  if (ncol(x) != forest$trees$n_features) {
-    abort_input("{.arg x} must have {forest$trees$n_features} column{?s}, not {ncol(x)}.", call = call)
+  width <- forest$trees$n_features
+  if (ncol(x) != width) {
+    abort_input("{.arg x} must have {width} column{?s}, not {ncol(x)}.", call = call)
   }
   check_finite_rows(x, call = call)
   x

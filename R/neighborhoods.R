@@ -54,8 +54,9 @@ latent_features <- function(abundance, settings) {
     min(12, nrow(abundance)), draw_seed(),
     threads = threads
   )
+  factors <- engine(rs_nmf, abundance, min(rank, nrow(abundance)), draw_seed(), threads = threads)
   # Abundances are near 1 / cells, so this brings the factors near 1.
-  ncol(abundance) * engine(rs_nmf, abundance, min(rank, nrow(abundance)), draw_seed(), threads = threads)
+  factors * ncol(abundance)
 }
 
 #' Latent features that are learned from the cells `train` alone

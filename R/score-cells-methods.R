@@ -36,7 +36,8 @@ glance.cellverdict_scores <- function(x, ...) {
   used <- !is.na(x$classes)
   tibble::tibble(
     auc = x$auc, positive = if (nlevels(x$classes) == 2) levels(x$classes)[2] else NA_character_,
-    n_cells = nrow(x$cells), n_samples = sum(used), n_donors = length(unique(x$samples$donor[used])),
+    n_cells = nrow(x$cells), n_samples = sum(used),
+    n_donors = length(unique(x$samples$donor[used])),
     folds_by = x$settings$folds_by, folds = max(x$forests$fold), repeats = x$settings$repeats
   )
 }
@@ -54,11 +55,15 @@ augment.cellverdict_scores <- function(x, data, ..., name = "score") {
 
 #' @export
 print.cellverdict_scores <- function(x, ...) {
-  with(glance(x), print_lines(
-    "<cell scores> {big_number(n_cells)} cells; {n_samples} samples of {n_donors} donors",
-    if (is.na(positive)) "Classes: {.val {levels(x$classes)}}" else "Positive: {.val {positive}}",
-    "AUC of held-out donors: {sprintf('%.2f', auc)} ({folds} folds, {repeats} repeat{?s})",
-    if (folds_by == "cell") "The scores are from folds over cells, so they also tell donors apart."
-  ))
+  row <- glance(x)
+  print_lines(
+    "<cell scores> {big_number(row$n_cells)} cells;
+     {row$n_samples} samples of {row$n_donors} donors",
+    "Classes: {.val {few(levels(x$classes))}}",
+    if (!is.na(row$positive)) "Positive: {.val {row$positive}}",
+    "AUC of held-out donors: {sprintf('%.2f', x$auc)}
+     ({row$folds} folds, {row$repeats} repeat{?s})",
+    if (row$folds_by == "cell") "The scores are from folds over cells, so they tell donors apart."
+  )
   invisible(x)
 }

@@ -102,7 +102,7 @@ plot_score_groups <- function(cell_type, score, group, by, label) {
   first <- vapply(members, `[`, 0L, 1)
   shares <- c(low = 0.05, lower = 0.25, middle = 0.5, upper = 0.75, high = 0.95)
   boxes <- vapply(members, function(cells) stats::quantile(score[cells], shares, TRUE), shares)
-  boxes <- tibble::tibble(cell_type = cell_type[first], group = group[first], as.data.frame(t(boxes)))
+  boxes <- data.frame(cell_type = cell_type[first], group = group[first], t(boxes))
   boxes$cell_type <- stats::reorder(boxes$cell_type, boxes$middle)
   ggplot2::ggplot(boxes, ggplot2::aes(
     .data$cell_type,
@@ -110,8 +110,11 @@ plot_score_groups <- function(cell_type, score, group, by, label) {
     ymax = .data$high, fill = if (is.null(by)) .data$cell_type else .data$group
   )) +
     ggplot2::geom_hline(yintercept = 0, colour = "grey50") +
-    ggplot2::geom_boxplot(stat = "identity", linewidth = 0.3, show.legend = !is.null(by), na.rm = TRUE) +
-    (if (is.null(by)) scale_cell_types(levels(cell_type), "fill") else scale_groups(by, levels(group), "fill")) +
+    ggplot2::geom_boxplot(
+      stat = "identity", linewidth = 0.3, show.legend = !is.null(by), na.rm = TRUE
+    ) +
+    (if (is.null(by)) scale_cell_types(levels(cell_type), "fill")) +
+    (if (!is.null(by)) scale_groups(by, levels(group), "fill")) +
     ggplot2::coord_flip() +
     ggplot2::labs(x = NULL, y = label) +
     theme_cellverdict()
@@ -156,8 +159,8 @@ plot_shap <- function(scores, class, call = caller_env()) {
   )
   ggplot2::ggplot(points, ggplot2::aes(.data$shap, .data$term, colour = .data$rank)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey50") +
-    ggplot2::geom_point(position = ggplot2::position_jitter(0, 0.3, seed = 1), size = 0.8, stroke = 0) +
-    ggplot2::scale_colour_viridis_c("Latent\nfeature", breaks = c(0.05, 0.95), labels = c("low", "high")) +
+    ggplot2::geom_point(position = ggplot2::position_jitter(0, 0.3, 1), size = 0.8, stroke = 0) +
+    ggplot2::scale_colour_viridis_c("Latent\nfeature", breaks = c(low = 0.05, high = 0.95)) +
     ggplot2::labs(x = "SHAP value", y = NULL) +
     theme_cellverdict()
 }

@@ -33,7 +33,7 @@
 #'   donors. Values that are logged or centred already are used as they are. Donors' cells must mix
 #'   in the embedding, so prefer an integrated one.
 #' @param covariates,interactions Columns, constant within samples, to adjust for and to let
-#'   effects depend on.
+#'   effects depend on. Numbers are taken as amounts, so give batches as text or factors.
 #' @param latent `"pca"` or `"nmf"` of the abundances.
 #' @param harmony Columns of batches, which the harmony package removes from the latent features.
 #' @param folds_by `"donor"` or `"cell"`.
@@ -83,7 +83,8 @@ score_cells <- function(x, outcome, sample, ..., embedding = NULL, donor = NULL,
   check_required(outcome)
   check_required(sample)
   call <- current_env()
-  settings <- mget(setdiff(names(formals()), c("x", "...", "embedding", "cell_data", "sample_data")))
+  data <- c("x", "...", "embedding", "cell_data", "sample_data")
+  settings <- mget(setdiff(names(formals()), data))
   check_score_settings(settings, call)
   cells <- open_cell_table(x, cell_data, assay, sample, call, c(donor, cell_type, harmony))
   check_columns(cell_type, cells$columns, allow_null = TRUE)
@@ -96,7 +97,8 @@ score_cells <- function(x, outcome, sample, ..., embedding = NULL, donor = NULL,
   described <- describe_cells(cells, study, study$embedding, cell_type, call)
   described$cells <- tibble::add_column(described$cells, !!!scores$columns)
   new_result(c(described, scores[names(scores) != "columns"], list(
-    samples = study$samples, classes = study$classes, settings = settings[names(settings) != "threads"]
+    samples = study$samples, classes = study$classes,
+    settings = settings[names(settings) != "threads"]
   )), "cellverdict_scores")
 }
 
@@ -156,7 +158,7 @@ cross_validate_cells <- function(study, settings) {
     pooled <- pool_scores(folds, study, settings$repeats)
   }
   predicted <- max.col(pooled$probabilities, "first")
-  forests <- lapply(folds, function(fold) tibble::as_tibble(c(fold[c("repetition", "fold")], fold$forest)))
+  forests <- lapply(folds, function(fold) list2DF(c(fold[c("repetition", "fold")], fold$forest)))
   result <- c(performance, list(
     columns = score_columns(pooled$scores, predicted), probabilities = pooled$probabilities,
     forests = bind_tables(forests)
@@ -166,7 +168,7 @@ cross_validate_cells <- function(study, settings) {
   }
   shared <- shared %||% shared_latent(study, replace(settings, "batches", list(NULL)))
   explained <- pool_shap(folds, shared, study, settings$repeats)
-  c(result, shap_fields(explained$shap, predicted), list(latent = shared, alignment = explained$alignment))
+  c(result, shap_fields(explained$shap, predicted), list(latent = shared), explained["alignment"])
 }
 
 pool_scores <- function(folds, study, repeats) {
@@ -186,10 +188,9 @@ score_columns <- function(scores, predicted) {
   if (length(classes) == 2) {
     return(list(score = scores[, 2]))
   }
-  c(
-    list(score = scores[cbind(seq_along(predicted), predicted)], class = new_factor(predicted, classes)),
-    lapply(set_names(seq_along(classes), paste0("score_", classes)), function(class) scores[, class])
-  )
+  own <- scores[cbind(seq_along(predicted), predicted)]
+  each <- set_names(as.data.frame(scores), paste0("score_", classes))
+  c(list(score = own, class = new_factor(predicted, classes)), each)
 }
 
 shap_fields <- function(by_class, predicted) {

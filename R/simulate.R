@@ -88,7 +88,7 @@ simulate_cohort <- function(n_donors = 40, classes = c("control", "disease"), n_
 
 check_simulation <- function(design, call = caller_env()) {
   classes <- design$classes
-  if (!is.character(classes) || length(classes) < 2 || anyNA(classes) || anyDuplicated(classes)) {
+  if (!is.character(classes) || any(length(classes) < 2, is.na(classes), duplicated(classes))) {
     abort_argument(classes, "two or more different names", "classes", call)
   }
   size <- if (length(design$n_donors) > 1) length(classes) else 1
@@ -110,11 +110,13 @@ check_abundance_design <- function(design, call) {
   if (length(types) > 0) {
     check_numbers(types, 1, design$n_cell_types, TRUE, arg = "abundance_types", call = call)
   }
-  check_choice(design$interaction, c("none", "specific", "opposite"), arg = "interaction", call = call)
+  interactions <- c("none", "specific", "opposite")
+  check_choice(design$interaction, interactions, arg = "interaction", call = call)
   size <- if (length(design$abundance) > 1) length(types) else 1
   least <- if (design$interaction == "opposite") 0.001 else 0
   check_numbers(design$abundance, least, size = size, arg = "abundance", call = call)
-  check_numbers(design$proportions, 1e-6, size = design$n_cell_types, arg = "proportions", call = call)
+  size <- design$n_cell_types
+  check_numbers(design$proportions, 1e-6, size = size, arg = "proportions", call = call)
 }
 
 # Sets the seed until the calling function returns.
@@ -195,7 +197,8 @@ simulate_rates <- function(samples, types, genes, design) {
       )
     }
     rate <- exp(log(2) * log_rate)
-    rates[, (type - 1) * nrow(samples) + seq_len(nrow(samples))] <- rate / rep(colSums(rate), each = p)
+    columns <- (type - 1) * nrow(samples) + seq_len(nrow(samples))
+    rates[, columns] <- rate / rep(colSums(rate), each = p)
   }
   list(rates = rates, planted = bind_tables(planted))
 }
@@ -250,12 +253,11 @@ as_sce.cellverdict_cohort <- function(x, ...) {
 
 #' @export
 print.cellverdict_cohort <- function(x, ...) {
-  distinct <- function(column) length(unique(x$cell_data[[column]]))
   print_lines(
     "<simulated cohort> {nrow(x$counts)} genes x {ncol(x$counts)}
      {if (is.null(x$embedding)) 'profiles' else 'cells'}",
-    "{distinct('sample')} samples of {distinct('donor')} donors,
-     {distinct('cell_type')} cell type{?s}",
+    "{length(unique(x$cell_data$sample))} samples of {length(unique(x$cell_data$donor))} donors,
+     {length(unique(x$cell_data$cell_type))} cell type{?s}",
     "Planted: {nrow(x$truth$genes)} gene effect{?s} and
      {nrow(x$truth$abundance)} abundance change{?s}"
   )

@@ -22,8 +22,8 @@
 #'
 #'   `tidy()` gives a row for each cell, in the order of `x`: `cell`, `sample`, `coefficient` (the
 #'   correlation, positive towards the positive class or larger numbers) and `fdr`. They are NA in
-#'   samples that were left out. `augment()` adds the last two to `data` as `neighborhood_coefficient`
-#'   and `neighborhood_fdr`, and `autoplot()` maps the cells with a rate of at most 0.05.
+#'   samples that were left out. `augment()` adds the last two to `data`, with the prefix
+#'   `neighborhood_`, and `autoplot()` maps the cells with a rate of at most 0.05.
 #'
 #'   `glance()` gives one row: the global `p_value`, the `n_components` that it chose and their
 #'   `r_squared`, `n_significant` (cells with a rate of at most 0.05), the `positive` class,
@@ -164,13 +164,14 @@ global_association <- function(abundance, z, basis, threads) {
   least <- apply(log_p, 2, min)
   best <- which.min(log_p[, 1])
   tibble::tibble(
-    p_value = mean(least <= least[1] + 1e-8), n_components = ks[best], r_squared = explained[best, 1]
+    p_value = mean(least <= least[1] + 1e-8), n_components = ks[best],
+    r_squared = explained[best, 1]
   )
 }
 
 local_association <- function(abundance, z, basis, threads) {
   z <- z / nrow(z)
-  coefficient <- engine(rs_project_abundance, abundance, basis, z[, 1, drop = FALSE], threads = threads)
+  coefficient <- engine(rs_project_abundance, abundance, basis, matrix(z[, 1]), threads = threads)
   size <- abs(c(coefficient))
   null <- engine(
     rs_exceedances, abundance, basis, z[, -1, drop = FALSE], max(size, 1e-300),
@@ -201,11 +202,13 @@ glance.cellverdict_neighborhoods <- function(x, ...) {
 
 #' @export
 print.cellverdict_neighborhoods <- function(x, ...) {
-  with(x$global, print_lines(
-    "<neighbourhood test> {big_number(nrow(x$cells))} cells; {n_samples} samples",
-    if (!is.na(positive)) "Positive: {.val {positive}}",
-    "Global p = {signif(p_value, 2)} ({n_components} component{?s}, R squared {signif(r_squared, 2)})",
-    "Cells at a false discovery rate of 0.05: {big_number(n_significant)}"
-  ))
+  row <- x$global
+  print_lines(
+    "<neighbourhood test> {big_number(nrow(x$cells))} cells; {row$n_samples} samples",
+    if (!is.na(row$positive)) "Positive: {.val {row$positive}}",
+    "Global p = {signif(row$p_value, 2)}
+     ({row$n_components} component{?s}, R squared {signif(row$r_squared, 2)})",
+    "Cells at a false discovery rate of 0.05: {big_number(row$n_significant)}"
+  )
   invisible(x)
 }

@@ -56,7 +56,7 @@ keeps a donor's samples together. By default a column named like donor, patient,
 individual is used; without one, each sample is its own donor.}
 
 \item{covariates, interactions}{Columns, constant within samples, to adjust for and to let
-effects depend on.}
+effects depend on. Numbers are taken as amounts, so give batches as text or factors.}
 
 \item{latent}{\code{"pca"} or \code{"nmf"} of the abundances.}
 

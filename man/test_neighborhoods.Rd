@@ -89,8 +89,8 @@ A list of class \code{cellverdict_neighborhoods}.
 
 \code{tidy()} gives a row for each cell, in the order of \code{x}: \code{cell}, \code{sample}, \code{coefficient} (the
 correlation, positive towards the positive class or larger numbers) and \code{fdr}. They are NA in
-samples that were left out. \code{augment()} adds the last two to \code{data} as \code{neighborhood_coefficient}
-and \code{neighborhood_fdr}, and \code{autoplot()} maps the cells with a rate of at most 0.05.
+samples that were left out. \code{augment()} adds the last two to \code{data}, with the prefix
+\code{neighborhood_}, and \code{autoplot()} maps the cells with a rate of at most 0.05.
 
 \code{glance()} gives one row: the global \code{p_value}, the \code{n_components} that it chose and their
 \code{r_squared}, \code{n_significant} (cells with a rate of at most 0.05), the \code{positive} class,

@@ -21,6 +21,7 @@ for (expanded in cohort$truth$abundance$cell_type) {
   cat(sprintf("%s, %.1f%% of cells: AUROC %.3f\n", expanded, 100 * mean(type == expanded), auc))
 }
 for (plot in c("map", "cell_types", "samples", "shap")) {
-  drawn <- system.time(ggplot2::ggsave(tempfile(fileext = ".png"), autoplot(scores, plot), "png", width = 7, height = 5))
+  file <- tempfile(fileext = ".png")
+  drawn <- system.time(ggplot2::ggsave(file, autoplot(scores, plot), width = 7, height = 5))
   cat(sprintf("Plot %s: %.1f s\n", plot, drawn[["elapsed"]]))
 }

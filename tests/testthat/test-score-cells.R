@@ -104,7 +104,8 @@ test_that("scores are in input order, add up, and depend on the seed alone", {
 
 test_that("latent features are paired whatever their order and sign", {
   shared <- withr::with_seed(1, matrix(rnorm(400), 100))
-  paired <- align_latent(cbind(-shared[, 3], shared[, c(1, 4, 2)], shared[, 3] + shared[, 1] / 2), shared)
+  own <- cbind(-shared[, 3], shared[, c(1, 4, 2)], shared[, 3] + shared[, 1] / 2)
+  paired <- align_latent(own, shared)
   expect_equal(paired$partner, c(3, 1, 4, 2, 3))
   expect_gt(scores$alignment$correlation[1], 0.8)
 })
@@ -182,7 +183,8 @@ test_that("scores go into containers by cell name", {
   expect_identical(tidy(quick_scores(sce)), tidy(scores))
   expect_equal(augment(scores, sce[, 9:1])$score, tidy(scores)$score[9:1])
   counts <- `rownames<-`(cohort$counts, letters[1:4])
-  seurat <- SeuratObject::CreateSeuratObject(counts, meta.data = data.frame(cells, row.names = "cell"))
+  annotations <- data.frame(cells, row.names = "cell")
+  seurat <- SeuratObject::CreateSeuratObject(counts, meta.data = annotations)
   seurat[["pca"]] <- SeuratObject::CreateDimReducObject(cohort$embedding, assay = "RNA")
   expect_identical(tidy(quick_scores(seurat)), tidy(scores))
   expect_equal(unname(augment(scores, seurat, name = "link")$link), tidy(scores)$score)
