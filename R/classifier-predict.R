@@ -76,8 +76,7 @@ as_new_pseudobulk <- function(fit, new_data, threads, ..., call) {
     check_format(new_data, call = call)
     return(new_data)
   }
-  replayed <- fit$settings$pseudobulk[c("sample", "cell_type", "n_cells", "fractional", "sum_duplicates")]
-  arguments <- c(list2(...), replayed, list(threads = threads))
+  arguments <- c(list2(...), replayed_settings(fit$settings$pseudobulk), list(threads = threads))
   arguments <- arguments[!duplicated(names2(arguments))]
   inject(pseudobulk(new_data, !!!arguments))
 }

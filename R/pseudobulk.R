@@ -111,6 +111,11 @@ new_pseudobulk <- function(counts, profiles, samples, genes, varying, left_out, 
   new_result(fields, "pseudobulk")
 }
 
+# Those that new data is summed with. It needs no donors, and its counts may lie elsewhere.
+replayed_settings <- function(settings) {
+  settings[c("sample", "cell_type", "n_cells", "fractional", "sum_duplicates")]
+}
+
 # The sample and the profile of each cell, NA for those that are left out.
 group_cells <- function(cells, parts, sample, cell_type, n_cells, call) {
   sample <- key_factor(lapply(sample, cell_labels, cells = cells, call = call), call)

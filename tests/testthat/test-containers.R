@@ -38,7 +38,7 @@ test_that("Bioconductor's containers equal the matrix", {
 test_that("a Seurat object gives its RNA counts, not those of the default assay", {
   x <- new_seurat()
   x[["pca"]] <- SeuratObject::CreateDimReducObject(embedding, key = "PC_", assay = "RNA")
-  x[["integrated"]] <- SeuratObject::CreateAssayObject(data = log1p(toy$counts))
+  suppressWarnings(x[["integrated"]] <- SeuratObject::CreateAssayObject(data = log1p(toy$counts)))
   SeuratObject::DefaultAssay(x) <- "integrated"
   expect_same_cells(x)
   expect_identical(open_cells(x)$embedding("pca"), embedding)

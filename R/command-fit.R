@@ -1,0 +1,83 @@
+command_fit <- function() {
+  flags <- c(classifier_flags(), list(
+    model = new_flag("The model (default sgl).", choices = names(model_makers()))
+  ))
+  new_command("Tune and fit a classifier of samples.", flags, function(values) {
+    model <- input_models(values[["model"]] %||% "sgl", values)[[1]]
+    fit <- call_with_classifier_flags(fit_classifier, values, model = model)
+    is_linear <- is.null(fit$forest)
+    list(
+      model.rds = fit,
+      signature.tsv = tidy(fit),
+      summary.tsv = glance(fit),
+      cell_types.tsv = summary(fit),
+      tuning.tsv = fit$tuning,
+      paths.tsv = if (is_linear) coef_path(fit),
+      signature.png = autoplot(fit, "signature"),
+      tuning.png = autoplot(fit, "tuning"),
+      paths.png = if (is_linear) autoplot(fit, "paths")
+    )
+  })
+}
+
+# For every command that fits classifiers through `call_with_classifier_flags()`.
+classifier_flags <- function() {
+  c(pseudobulk_flags(), list(
+    outcome = new_flag("The column with each sample's class.", required = TRUE),
+    positive = new_flag("Of two classes, the positive one (default the second)."),
+    covariates = new_flag("Columns that enter the model unpenalised.", several = TRUE),
+    batch = new_flag("The column of batches to adjust for."),
+    folds = new_flag("The number of tuning folds (default 10), or a column of them."),
+    class_weights = new_flag("Class weights (default balanced).", choices = c("balanced", "none")),
+    metric = new_flag("What is tuned (default log_loss).", choices = c("log_loss", "accuracy")),
+    rule = new_flag("How a setting is chosen (default one_se).", choices = c("one_se", "best"))
+  ), feature_flags(), model_flags())
+}
+
+feature_flags <- function() {
+  list(
+    normalization = new_flag(
+      "Those to tune over (default all).",
+      several = TRUE, choices = c("uq", "cpm", "mr")
+    ),
+    hvg = new_flag("How variable genes are chosen (default deseq).", choices = c("deseq", "naive")),
+    n_genes = new_flag("The number of variable genes (default 3000).", "number"),
+    scope = new_flag("Where they are chosen (default cell_type).", choices = c("cell_type", "all")),
+    min_count = new_flag("The count that a gene needs (default 5).", "number"),
+    min_samples = new_flag("In how many profiles it needs it (default 10).", "number"),
+    min_cells = new_flag("The fewest cells of a profile that is used (default 10).", "number"),
+    composition = new_flag("Add cell type proportions to the features.", "switch")
+  )
+}
+
+model_flags <- function() {
+  list(
+    alpha = new_flag("For sgl, the shares of the lasso penalty to try.", "number", several = TRUE),
+    lambda = new_flag("For sgl and lasso, the penalties to try.", "number", several = TRUE),
+    group_weights = new_flag("For sgl (default msgl).", choices = c("msgl", "sqrt_size")),
+    mtry = new_flag("For forest, the numbers of features at a split.", "number", several = TRUE),
+    trees = new_flag("For forest, the number of trees (default 500).", "number")
+  )
+}
+
+model_makers <- function() {
+  list(sgl = model_sgl, lasso = model_lasso, forest = model_forest)
+}
+
+# The named models, each with the flags that it takes.
+input_models <- function(names, values) {
+  makers <- model_makers()[names]
+  given <- intersect(names(values), names(model_flags()))
+  idle <- setdiff(given, unlist(lapply(makers, fn_fmls_names)))
+  if (length(idle) > 0) abort_usage("{.code {flag_names(idle)}} {?is/are} not for {.val {names}}.")
+  lapply(makers, call_with_flags, values = values)
+}
+
+# Flags are checked before the input is read, which may take minutes.
+call_with_classifier_flags <- function(fn, values, ...) {
+  features <- call_with_flags(feature_spec, values)
+  if (any(grepl("^[0-9]+$", values[["folds"]]))) values$folds <- as.numeric(values$folds)
+  pb <- input_pseudobulk(values)
+  inform_user("Fitting")
+  log_result(call_with_flags(fn, values, pb, features = features, ...))
+}

@@ -1,0 +1,17 @@
+command_predict <- function() {
+  flags <- c(
+    list(model = new_flag("The model.rds that `fit` saved.", "file", required = TRUE)),
+    pseudobulk_flags(),
+    list(
+      controls = new_flag("Samples that are known to be of the first class.", several = TRUE),
+      min_matched = new_flag("The least share of its weight to match (default 0.5).", "number")
+    )
+  )
+  summary <- "Classify new samples. Columns are called as in training, unless flags say otherwise."
+  new_command(summary, flags, function(values) {
+    model <- read_saved_object(values$model, NULL, "--model")
+    check_class(model, "cellverdict_fit", "fit_classifier", arg = "--model", call = NULL)
+    pb <- input_pseudobulk(values, defaults = replayed_settings(model$settings$pseudobulk))
+    list(predictions.tsv = call_with_flags(predict.cellverdict_fit, values, model, pb))
+  })
+}
