@@ -39,7 +39,7 @@ main <- function(args = commandArgs(trailingOnly = TRUE), exit = !interactive())
   check_flag(exit)
   local_options(
     cli.dynamic = FALSE, cli.num_colors = 1, cli.unicode = FALSE, cli.condition_width = Inf,
-    cli.progress_format_iterator = "{cli::pb_name}{cli::pb_percent}"
+    cli.progress_format_iterator = "{format(Sys.time(), '[%T]')} {cli::pb_name}{cli::pb_percent}"
   )
   status <- tryCatch(
     withCallingHandlers(dispatch_command(args), message = log_condition, warning = log_condition),
@@ -120,7 +120,8 @@ log_condition <- function(condition) {
 
 log_line <- function(text) {
   text <- trimws(cli::ansi_strip(text))
-  stamp <- format(Sys.time(), "[%H:%M:%S] ")
+  # Progress lines stamp themselves, since those that Rust asks for never pass through here.
+  stamp <- if (!grepl("^\\[[0-9:]{8}\\]", text)) format(Sys.time(), "[%T] ")
   if (nzchar(text)) cat(stamp, gsub("\n", "\n           ", text), "\n", sep = "", file = stderr())
 }
 

@@ -17,17 +17,18 @@ random_cells <- function(n_cells, n_genes, per_cell, n_samples, n_types) {
   list(counts = counts, meta = meta)
 }
 
-bench_in_memory <- function(workload, ..., target) {
-  cells <- random_cells(...)
-  ours <- function() pseudobulk(cells$counts, "sample", "type", cell_data = cells$meta)
-  peer <- function() {
+workloads <- data.frame(
+  name = c("1e8 values, 400 profiles", "1e8 values, 1,100 profiles", "1e7 values, 100 profiles"),
+  cells = c(1e5, 1e5, 1e4), samples = c(40, 100, 20), types = c(10, 11, 5), target = c(8, 8, NA)
+)
+for (i in seq_len(nrow(workloads))) {
+  workload <- workloads[i, ]
+  cells <- random_cells(workload$cells, 2e4, 1000, workload$samples, workload$types)
+  ours <- time_of(pb <- pseudobulk(cells$counts, "sample", "type", cell_data = cells$meta))
+  peer <- time_of({
     profile <- interaction(cells$meta$sample, cells$meta$type, drop = TRUE)
     cells$counts %*% Matrix::sparseMatrix(seq_along(profile), as.integer(profile), x = 1)
-  }
-  stopifnot(sum(ours()$counts) == sum(cells$counts@x))
-  report(workload, time_of(ours()), "Matrix product", time_of(peer()), target)
+  })
+  stopifnot(sum(pb$counts) == sum(cells$counts@x))
+  report(paste("pseudobulk(),", workload$name), ours, "Matrix product", peer, workload$target)
 }
-
-bench_in_memory("pseudobulk(), 1e8 values, 400 profiles", 1e5, 2e4, 1000, 40, 10, target = 8)
-bench_in_memory("pseudobulk(), 1e8 values, 1,100 profiles", 1e5, 2e4, 1000, 100, 11, target = 8)
-bench_in_memory("pseudobulk(), 1e7 values, 100 profiles", 1e4, 2e4, 1000, 20, 5, target = NA)
