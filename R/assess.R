@@ -41,6 +41,8 @@
 #' * `predictions`: a row for each model and held-out sample, with `model`, `split`, `test_set`,
 #'   `sample`, `donor`, the true `class`, `.pred_class` and `.pred_<class>`.
 #' * `chosen`: what [glance()] says of each `model` in each `split`.
+#' * `genes`: for each `model`, the share of the training sets (`frequency`) in which a `cell_type` and
+#'   `gene` was among its [important_features()].
 #' @seealso [class_accuracy()] and [autoplot.cellverdict_assessment()].
 #' @examples
 #' pb <- pseudobulk(simulate_cohort(n_donors = 24, n_genes = 200, seed = 1), "sample", "cell_type")
@@ -99,6 +101,7 @@ assess_classifier <- function(pb, outcome, ...,
   new_result(class = "cellverdict_assessment", c(scored, list(
     predictions = predictions,
     chosen = gather(rounds[[1]], "chosen"),
+    genes = count_genes(gather(rounds[[1]], "genes"), length(rounds[[1]])),
     classes = levels(cohort$classes),
     samples = tibble::add_column(cohort$samples, class = cohort$classes)[cohort$rows, ],
     features = learned,
@@ -107,6 +110,14 @@ assess_classifier <- function(pb, outcome, ...,
       "outcome", "models", "split", "permutations", "features", "covariates", "batch", "class_weights"
     )))
   )))
+}
+
+count_genes <- function(genes, splits) {
+  counted <- count_rows(genes)
+  counted$frequency <- counted$n / splits
+  counted <- counted[order(counted$model, -counted$n), c("model", "cell_type", "gene", "frequency")]
+  counted$model <- as.character(counted$model)
+  counted
 }
 
 named_models <- function(models, call = caller_env()) {
@@ -176,11 +187,12 @@ split_assessor <- function(cohort, models, tuning, bar) {
       predict_held_out(fit, name, job, cohort, threads)
     })
     if (!is.null(bar)) cli::cli_progress_update(id = bar)
-    chosen <- bind_tables(lapply(fits, describe_choice))
+    chosen <- bind_tables(lapply(fits, glance))
     sign <- if (tuning$metric == "log_loss") -1 else 1
     list(
       predictions = bind_tables(predictions),
       chosen = tibble::add_column(chosen, model = names(fits), split = job$name, .before = 1),
+      genes = stack_named(lapply(fits, function(fit) important_genes(fit)), "model"),
       tie_breaks = vapply(fits, function(fit) sign * mean(fit$tuning$score), 0),
       features = if (job$round == 0) fits[[1]]$features[c("cell_types", "spec")]
     )

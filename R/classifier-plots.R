@@ -49,7 +49,7 @@ plot_fit_paths <- function(fits, threshold, call = caller_env()) {
   if (nrow(lines) == 0) {
     return(empty_plot("No coefficient enters the path"))
   }
-  chosen <- stack_named(lapply(fits, describe_choice), "model")
+  chosen <- stack_named(lapply(fits, glance), "model")
   draw_paths(lines) +
     ggplot2::geom_vline(ggplot2::aes(xintercept = .data$lambda), chosen, linetype = "dashed") +
     ggplot2::facet_grid(class ~ model, scales = "free_x") +

@@ -99,10 +99,6 @@ describe_terms <- function(fit, solutions) {
 glance.cellverdict_fit <- function(x, ...) {
   check_no_dots(...)
   check_format(x)
-  describe_choice(x)
-}
-
-describe_choice <- function(x) {
   chosen <- x$tuning[x$tuning$chosen, ]
   genes <- x$features$features[feature_weights(x) > 0 & !is.na(x$features$features$gene), ]
   kkt <- if (is.null(x$forest)) max(solution_values(x$path$solutions, "kkt")) else NA_real_

@@ -83,7 +83,6 @@ fit_classifier <- function(pb, outcome, ..., model = model_sgl(), features = fea
     outcome = outcome, class_weights = class_weights, features = features, pseudobulk = pb$settings
   ))
   fit$left_out <- list(cells = pb$left_out, samples = pb$samples$sample[-rows])
-  fit <- new_result(fit, "cellverdict_fit")
   report_left_out(fit$features)
   if (is_empty_fit(fit)) inform_user(c("!" = no_signal))
   fit

@@ -101,7 +101,7 @@ explained_terms <- function(fit, used, by) {
     return(list(table = columns[used, ], of_column = seq_along(used)))
   }
   columns$term[is_gene] <- columns$cell_type[is_gene]
-  key <- paste(columns$kind, columns$term)
+  key <- row_keys(columns[c("kind", "term")])
   list(table = columns[!duplicated(key), -2], of_column = match(key[used], unique(key)))
 }
 
@@ -110,31 +110,31 @@ explained_terms <- function(fit, used, by) {
 autoplot.cellverdict_explanation <- function(object, sample = NULL, ..., n_terms = 15) {
   check_no_dots(...)
   check_count(n_terms)
-  if (!any(object$contribution != 0)) {
-    return(empty_plot("The model has no term to show"))
-  }
-  if (is.null(sample) && length(unique(object$sample)) > 1) {
-    return(plot_contributions(leading_terms(object, n_terms), attr(object, "scale")))
-  }
-  sample <- as_labels(sample %||% object$sample[1])
-  if (length(sample) != 1 || !sample %in% object$sample) {
+  if (!is.null(sample) && !isTRUE(as_labels(sample) %in% object$sample)) {
     abort_argument(sample, "one of the explained samples", "sample", current_env())
   }
-  plot_waterfall(leading_terms(object[object$sample == sample, ], n_terms)) +
+  shown <- object[object$sample %in% as_labels(sample %||% object$sample), ]
+  if (!any(shown$contribution != 0)) {
+    return(empty_plot("The model has no term to show"))
+  }
+  if (length(unique(shown$sample)) > 1) {
+    return(plot_contributions(leading_terms(shown, n_terms), attr(object, "scale")))
+  }
+  plot_waterfall(leading_terms(shown, n_terms)) +
     scale_cell_types(attr(object, "cell_types"), "fill") +
-    ggplot2::labs(x = attr(object, "scale"), title = sample)
+    ggplot2::labs(x = attr(object, "scale"), title = shown$sample[1])
 }
 
 # The largest terms as a factor, and the others added up into one.
 leading_terms <- function(explained, n_terms) {
+  explained <- explained[explained$term %in% explained$term[explained$contribution != 0], ]
   sizes <- rowsum(abs(explained$contribution), explained$term)[, 1]
   leading <- names(sort(sizes, decreasing = TRUE))[seq_len(min(n_terms, length(sizes)))]
   rest <- paste(length(sizes) - length(leading), "others")
   is_rest <- !explained$term %in% leading
   explained$term <- factor(replace(explained$term, is_rest, rest), unique(c(leading, rest[any(is_rest)])))
   explained$cell_type[is_rest] <- NA
-  codes <- lapply(explained[c("sample", "class", "term")], function(x) match(x, x))
-  key <- do.call(paste, codes)
+  key <- row_keys(explained[c("sample", "class", "term")])
   totals <- rowsum(explained$contribution, key, reorder = FALSE)[, 1]
   explained <- explained[!duplicated(key), ]
   explained$contribution <- unname(totals)

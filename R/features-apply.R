@@ -73,7 +73,7 @@ check_matched <- function(weight, matched, learned, profiles, whole, least = 0.5
   genes <- unique(table$gene[!table$cell_type %in% types])
   lacking <- c(
     x = if (length(types) > 0) {
-      "It lacks the cell type{?s} {.val {few(types)}}, and has
+      "It lacks {cli::qty(types)}the cell type{?s} {.val {few(types)}}, and has
        {.val {few(profiles$offered$cell_types)}}."
     },
     x = if (length(genes) > 0) "It lacks {length(genes)} gene{?s}: {.val {few(genes, 5)}}."

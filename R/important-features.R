@@ -41,6 +41,10 @@ important_features <- function(x, threshold = NULL) {
   terms[passes & terms$kind != "covariate", ]
 }
 
+important_genes <- function(x, threshold = NULL) {
+  count_rows(important_features(x, threshold)[c("cell_type", "gene")])[c("cell_type", "gene")]
+}
+
 named_results <- function(..., call = caller_env()) {
   results <- dots_list(..., .named = TRUE)
   if (length(results) == 1 && is_bare_list(results[[1]])) results <- results[[1]]
@@ -63,9 +67,7 @@ result_thresholds <- function(threshold, results, call = caller_env()) {
 
 # A row for each result and each of its important features.
 important_table <- function(results, threshold, call = caller_env()) {
-  tables <- Map(results, result_thresholds(threshold, results, call), f = function(result, cut) {
-    unique(tibble::as_tibble(important_features(result, cut)[c("cell_type", "gene")]))
-  })
+  tables <- Map(important_genes, results, result_thresholds(threshold, results, call))
   stack_named(tables, "result")
 }
 
@@ -111,8 +113,8 @@ plot_overlap <- function(..., threshold = NULL) {
   if (nrow(features) == 0) {
     return(empty_plot("No feature passes the cut"))
   }
-  key <- paste(match(features$cell_type, features$cell_type), features$gene)
-  sets <- vapply(split(as.character(features$result), match(key, key)), paste, "", collapse = " & ")
+  key <- row_keys(features[c("cell_type", "gene")])
+  sets <- vapply(split(as.character(features$result), key), paste, "", collapse = " & ")
   features <- features[!duplicated(key), ]
   sizes <- sort(table(sets))
   features$set <- factor(sets, names(sizes))

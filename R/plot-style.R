@@ -4,6 +4,7 @@ theme_cellverdict <- function() {
   ggplot2::theme_minimal(base_size = 11) +
     ggplot2::theme(
       panel.grid.minor = ggplot2::element_blank(),
+      panel.spacing = ggplot2::unit(1.2, "lines"),
       plot.background = ggplot2::element_rect(fill = "white", colour = NA),
       plot.title.position = "plot",
       strip.text = ggplot2::element_text(face = "bold")

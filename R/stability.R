@@ -119,10 +119,9 @@ half_selector <- function(cohort, model, budget, bar) {
 
 # `listed` are rows that the result has even if no half selected them.
 count_selections <- function(selections, threshold, listed = NULL) {
-  all <- bind_tables(c(list(listed), selections))
-  key <- do.call(paste, lapply(all, function(column) match(column, column)))
-  counted <- all[!duplicated(key), ]
-  counted$frequency <- (tabulate(match(key, unique(key))) - !is.null(listed)) / length(selections)
+  counted <- count_rows(bind_tables(c(list(listed), selections)))
+  counted$frequency <- (counted$n - !is.null(listed)) / length(selections)
+  counted$n <- NULL
   counted$stable <- counted$frequency >= threshold
   counted[order(-counted$frequency), ]
 }

@@ -46,3 +46,17 @@ stack_named <- function(tables, column) {
   table[[column]] <- factor(rep(names(tables), vapply(tables, nrow, 0L)), names(tables))
   table
 }
+
+# For each row, the first row that equals it. Labels are compared, never pasted.
+row_keys <- function(table) {
+  Reduce(x = table, init = 1L, function(keys, column) {
+    pairs <- keys + length(column) * (match(column, column) - 1)
+    match(pairs, pairs)
+  })
+}
+
+# The distinct rows, with the number `n` of each.
+count_rows <- function(table) {
+  n <- tabulate(row_keys(table), nrow(table))
+  tibble::new_tibble(lapply(c(as.list(table), list(n = n)), `[`, n > 0))
+}

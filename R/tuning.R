@@ -59,7 +59,7 @@ tune_models <- function(cohort, rows, fold, models, tuning, threads, label, call
   Map(models, plan$runs, grids, chosen, f = function(model, runs, grid, run) {
     step <- grid$step[grid$chosen]
     in_order <- match(rows, scored_rows)
-    c(
+    fields <- c(
       fitted_fields(cohort, rows, model, plan$recipes[[run$recipe]], refitted[[run$recipe]], run, step),
       list(
         tuning = describe_grid(grid, runs, plan$recipes, refitted, cohort),
@@ -69,6 +69,7 @@ tune_models <- function(cohort, rows, fold, models, tuning, threads, label, call
         )
       )
     )
+    new_result(fields, "cellverdict_fit")
   })
 }
 
