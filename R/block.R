@@ -78,10 +78,10 @@ each_piece <- function(pieces, probe, visit) {
     return(invisible())
   }
   bar <- cli::cli_progress_bar("Reading counts", total = length(pieces))
-  for (i in seq_along(pieces)) {
-    visit(pieces[[i]])
+  for (piece in pieces) {
+    visit(piece)
     # Left alone, R lets spent blocks pile up in proportion to all else that it holds.
-    if (i %% 2 == 0 && block_size() >= 1e6) gc(verbose = FALSE, full = FALSE)
+    if (block_size() >= 1e6) gc(verbose = FALSE, full = FALSE)
     cli::cli_progress_update(id = bar)
   }
 }

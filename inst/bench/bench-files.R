@@ -64,6 +64,8 @@ measure_memory <- function(path) {
 }
 
 atlas <- file.path(Sys.getenv("CELLVERDICT_BENCH_FILES", tempdir()), "atlas.h5ad")
+# Loaded here, so that whichever is timed first does not pay for it.
+loadNamespace("rhdf5")
 if (!file.exists(atlas)) write_atlas(atlas)
 report(
   "pseudobulk(), gzip .h5ad, 1e6 cells",
