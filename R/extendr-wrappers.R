@@ -8,6 +8,14 @@ rs_gene_moments <- function(block, factors, groups, score, control) .Call(wrap__
 
 rs_project_cells <- function(block, factors, rows, axes, control) .Call(wrap__rs_project_cells, block, factors, rows, axes, control)
 
+rs_gather_cells <- function(block, rows, types, places, shape, control) .Call(wrap__rs_gather_cells, block, rows, types, places, shape, control)
+
+rs_run_trials <- function(counts, classes, trials, settings, control) .Call(wrap__rs_run_trials, counts, classes, trials, settings, control)
+
+rs_test_genes <- function(counts, design, control) .Call(wrap__rs_test_genes, counts, design, control)
+
+rs_stabilize <- function(counts, control) .Call(wrap__rs_stabilize, counts, control)
+
 rs_forest_fit <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_fit, x, classes, weights, settings, control)
 
 rs_forest_trees <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_trees, x, classes, weights, settings, control)

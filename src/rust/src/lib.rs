@@ -6,6 +6,8 @@ mod bridge;
 mod convert;
 
 mod classifier;
+mod cell_ranking;
+mod counts;
 mod expression;
 mod features;
 mod forest;
@@ -18,6 +20,8 @@ mod simulate;
 extendr_module! {
     mod cellverdict;
     use expression;
+    use cell_ranking;
+    use counts;
     use forest;
     use mtx;
     use classifier;

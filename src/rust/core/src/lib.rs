@@ -11,6 +11,7 @@ mod simd;
 mod task;
 
 pub mod block;
+pub mod cell_ranking;
 pub mod classifier;
 pub mod counts;
 pub mod expression;

@@ -1,5 +1,6 @@
 //! One gene's dispersion, by maximising the Cox-Reid adjusted likelihood at fixed means.
 
+use super::design::Design;
 use super::gamma::{digamma_less_log, ln_gamma};
 use crate::math::{self, larger, ln};
 
@@ -9,39 +10,45 @@ pub const LEAST_MEAN: f64 = 0.5;
 
 /// The estimate under a design with only an intercept, which uses no labels. `counts` are whole.
 pub fn blind_dispersion(counts: &[f64], sizes: &[f64]) -> f64 {
-    let samples = counts.len() as f64;
-    let normalized: Vec<f64> = counts
-        .iter()
-        .zip(sizes)
-        .map(|(count, size)| count / size)
-        .collect();
-    let (mean, squares) = math::mean_and_squares(&normalized);
-    let fitted = larger(mean, 1.0);
-    let rough = math::sum([&normalized], |[value]| (value - fitted).powi(2) - fitted)
-        / (fitted * fitted * (samples - 1.0));
-    let poisson = mean * math::sum([sizes], |[size]| size.recip()) / samples;
-    let moments = (squares / (samples - 1.0) - poisson) / (mean * mean);
-    let most = larger(samples, 10.0);
-    let start = rough.min(moments).clamp(LEAST_DISPERSION, most);
-    let means: Vec<f64> = sizes
-        .iter()
-        .map(|size| larger(size * mean, LEAST_MEAN))
-        .collect();
+    let normalized = normalize(counts, sizes);
+    let mean = math::sum([&normalized], |[value]| value) / counts.len() as f64;
+    let mut fitted = vec![mean; counts.len()];
+    let start = rough_dispersion(&normalized, &fitted, sizes, 1);
+    scale_means(&mut fitted, sizes);
     Likelihood {
         counts,
-        means: &means,
+        means: &fitted,
+        design: None,
     }
-    .maximize(start, most)
+    .maximize(start)
+}
+
+pub fn normalize(counts: &[f64], sizes: &[f64]) -> Vec<f64> {
+    let pairs = counts.iter().zip(sizes);
+    pairs.map(|(count, size)| count / size).collect()
+}
+
+/// Turns fitted normalised counts into the means of the raw ones.
+pub fn scale_means(fitted: &mut [f64], sizes: &[f64]) {
+    math::update(fitted, [sizes], |mean, [size]| {
+        larger(size * mean, LEAST_MEAN)
+    });
+}
+
+pub fn most_dispersion(samples: usize) -> f64 {
+    larger(samples as f64, 10.0)
 }
 
 /// A function of the log dispersion.
-struct Likelihood<'a> {
-    counts: &'a [f64],
-    means: &'a [f64],
+pub struct Likelihood<'a> {
+    pub counts: &'a [f64],
+    pub means: &'a [f64],
+    /// `None` is a lone intercept, whose adjustment needs no factorisation.
+    pub design: Option<&'a Design>,
 }
 
 impl Likelihood<'_> {
-    fn maximize(&self, start: f64, most: f64) -> f64 {
+    fn maximize(&self, start: f64) -> f64 {
         // The likelihood is flat at the floor, so DESeq2's ascent never leaves it.
         if start <= LEAST_DISPERSION {
             return start;
@@ -54,7 +61,7 @@ impl Likelihood<'_> {
             start.ln(),
             bend,
             LEAST_DISPERSION.ln(),
-            most.ln(),
+            most_dispersion(self.counts.len()).ln(),
         );
         // DESeq2 also keeps the start when the gain is this slight.
         let before = value(self, start.ln());
@@ -101,17 +108,36 @@ pub fn find_peak(
 }
 
 simd! {
+    /// The smaller of two moment estimates: about the `fitted` values of a design with so many
+    /// `parameters`, and about the mean.
+    pub fn rough_dispersion(normalized: &[f64], fitted: &[f64], sizes: &[f64], parameters: usize) -> f64 {
+        let samples = sizes.len() as f64;
+        let excess = math::sum([normalized, fitted], #[inline(always)] |[value, fitted]| {
+            let fitted = larger(fitted, 1.0);
+            ((value - fitted) * (value - fitted) - fitted) / (fitted * fitted)
+        });
+        let (mean, squares) = math::mean_and_squares(normalized);
+        let poisson = mean * math::sum([sizes], |[size]| size.recip()) / samples;
+        let moments = (squares / (samples - 1.0) - poisson) / (mean * mean);
+        let rough = excess / (samples - parameters as f64);
+        rough.min(moments).clamp(LEAST_DISPERSION, most_dispersion(sizes.len()))
+    }
+
     /// Without the terms that do not depend on the dispersion, as DESeq2 has it.
-    fn value(gene: &Likelihood, log_dispersion: f64) -> f64 {
+    pub fn value(gene: &Likelihood, log_dispersion: f64) -> f64 {
         let shape = (-log_dispersion).exp();
         let mut terms = gene.counts.to_vec();
         math::update(&mut terms, [gene.means], #[inline(always)] |count, [mean]| ln_gamma(count + shape) - (count + shape) * ln(mean + shape));
         let shared = shape * shape.ln() - ln_gamma(shape);
-        let information = math::sum([gene.means], |[mean]| mean * shape / (mean + shape));
-        math::sum([&terms], |[term]| term + shared) - 0.5 * information.ln()
+        let likelihood = math::sum([&terms], |[term]| term + shared);
+        math::update(&mut terms, [gene.means], |_, [mean]| mean * shape / (mean + shape));
+        likelihood - 0.5 * match gene.design {
+            Some(design) => design.weigh(&terms).log_determinant(),
+            None => math::sum([&terms], |[weight]| weight).ln(),
+        }
     }
 
-    fn slope(gene: &Likelihood, log_dispersion: f64) -> f64 {
+    pub fn slope(gene: &Likelihood, log_dispersion: f64) -> f64 {
         let shape = (-log_dispersion).exp();
         let shared = digamma_less_log(shape, shape);
         let mut terms = gene.counts.to_vec();
@@ -120,6 +146,9 @@ simd! {
         });
         let likelihood = shape * math::sum([&terms], |[term]| term);
         math::update(&mut terms, [gene.means], |_, [mean]| mean / (mean + shape));
-        likelihood + 0.5 * math::dot(&terms, &terms) / math::sum([&terms], |[share]| share)
+        likelihood + 0.5 * match gene.design {
+            Some(design) => math::dot(&terms, &design.weigh(&terms).leverages()),
+            None => math::dot(&terms, &terms) / math::sum([&terms], |[share]| share),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Median-ratio size factors against a frozen reference.
 
+use ndarray::ArrayView2;
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::math::{self, ln};
@@ -90,6 +92,18 @@ impl MedianRatio {
                 .for_each(|value| *value /= typical);
         }
     }
+}
+
+/// The size factors of genes x profiles, none of them empty, and whether zeros had to be skipped.
+pub fn size_factors(counts: ArrayView2<f64>) -> (Vec<f64>, bool) {
+    let profile = |at: usize| counts.column(at).to_slice().expect("column-major counts");
+    let mut sums = ReferenceSums::new(counts.nrows());
+    (0..counts.ncols()).for_each(|at| sums.add(profile(at)));
+    let mut reference = sums.finish();
+    let size = |at| reference.size(profile(at)).expect("a profile has counts");
+    let mut sizes: Vec<f64> = (0..counts.ncols()).into_par_iter().map(size).collect();
+    reference.calibrate(&mut sizes);
+    (sizes, reference.positive_counts)
 }
 
 pub fn geometric_mean(values: &[f64]) -> f64 {

@@ -2,6 +2,7 @@
 
 use std::f64::consts::LOG2_E;
 
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use super::dispersion::blind_dispersion;
@@ -57,6 +58,16 @@ impl Stabilizer {
                 .for_each(|value| *value = grid.at(ln(*value + (*value * *value + 1.0).sqrt())));
         }
     }
+}
+
+/// Transforms genes x profiles, which are column-major, by a trend that is fitted to them all.
+pub fn stabilize(counts: ArrayView2<f64>, sizes: &[f64]) -> Array2<f64> {
+    let mut values = counts.to_owned();
+    values /= &ArrayView1::from(sizes);
+    let means = (values.sum_axis(Axis(1)) / sizes.len() as f64).to_vec();
+    let stabilizer = Stabilizer::fit(&means, sizes, |gene, profile| counts[[gene, profile]]);
+    stabilizer.apply(values.as_slice_memory_order_mut().expect("owned values"));
+    values
 }
 
 /// Values at evenly spaced points, joined by lines and level beyond the ends.

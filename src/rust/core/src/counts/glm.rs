@@ -1,0 +1,127 @@
+//! One gene's negative binomial regression with a log link, at a fixed dispersion.
+
+use super::design::Design;
+use super::dispersion::LEAST_MEAN;
+use super::gamma::ln_gamma;
+use crate::math::{self, exp, larger, ln};
+
+const MOST_STEPS: usize = 100;
+/// No sample's fitted log count moves further than this in a sound step.
+const LONGEST_STEP: f64 = 30.0;
+
+pub struct Regression<'a> {
+    pub design: &'a Design,
+    pub counts: &'a [f64],
+    pub log_sizes: &'a [f64],
+    pub dispersion: f64,
+}
+
+impl Regression<'_> {
+    /// The linear predictor: each sample's fitted log count, less its log size.
+    pub fn fit(&self) -> Vec<f64> {
+        let start = start(self);
+        reweight(self, start.clone()).unwrap_or_else(|| climb(self, start))
+    }
+
+    #[inline(always)]
+    pub fn means(&self, links: &[f64], least: f64) -> Vec<f64> {
+        let mut means = links.to_vec();
+        math::update(
+            &mut means,
+            [self.log_sizes],
+            #[inline(always)]
+            |link, [size]| larger(exp(link + size), least),
+        );
+        means
+    }
+
+    #[inline(always)]
+    pub fn weights(&self, means: &[f64]) -> Vec<f64> {
+        let mut weights = means.to_vec();
+        math::update(&mut weights, [], |mean, []| {
+            let mean = larger(mean, LEAST_MEAN);
+            mean / (1.0 + self.dispersion * mean)
+        });
+        weights
+    }
+
+    /// The terms of the log-likelihood that depend on the means.
+    #[inline(always)]
+    fn likelihood(&self, means: &[f64]) -> f64 {
+        let (dispersion, shape) = (self.dispersion, self.dispersion.recip());
+        let mut terms = means.to_vec();
+        math::update(
+            &mut terms,
+            [self.counts],
+            #[inline(always)]
+            |mean, [count]| count * ln(mean) - (count + shape) * ln(1.0 + dispersion * mean),
+        );
+        math::sum([&terms], |[term]| term)
+    }
+}
+
+simd! {
+    fn start(gene: &Regression) -> Vec<f64> {
+        let mut logs = gene.counts.to_vec();
+        math::update(&mut logs, [gene.log_sizes], #[inline(always)] |count, [size]| ln(count * exp(-size) + 0.1));
+        gene.design.weigh(&vec![1.0; logs.len()]).project(&logs).0
+    }
+
+    /// Iteratively reweighted least squares with floored means, under DESeq2's stopping rule.
+    fn reweight(gene: &Regression, mut links: Vec<f64>) -> Option<Vec<f64>> {
+        let shape = gene.dispersion.recip();
+        let (log_shape, shared, floor) = (shape.ln(), ln_gamma(shape), LEAST_MEAN.ln());
+        let mut response = gene.counts.to_vec();
+        math::update(&mut response, [], #[inline(always)] |count, []| {
+            ln_gamma(count + shape) - shared - count * log_shape - ln_gamma(count + 1.0)
+        });
+        let constant = math::sum([&response], |[term]| term);
+        let mut means = gene.means(&links, LEAST_MEAN);
+        let mut before = f64::INFINITY;
+        for _ in 0..MOST_STEPS {
+            math::update(&mut response, [&links, gene.log_sizes, gene.counts, &means], |_, [link, size, count, mean]| {
+                larger(link, floor - size) + count / mean - 1.0
+            });
+            let next = gene.design.weigh(&gene.weights(&means)).project(&response).0;
+            if math::max([&next, &links], |[new, old]| new - old) > LONGEST_STEP {
+                return None;
+            }
+            links = next;
+            means = gene.means(&links, LEAST_MEAN);
+            let deviance = -2.0 * (constant + gene.likelihood(&means));
+            if (deviance - before).abs() < 1e-8 * (deviance.abs() + 0.1) {
+                return Some(links);
+            }
+            before = deviance;
+        }
+        None
+    }
+}
+
+/// Newton's method with step halving, for the few genes on which reweighting swings or diverges.
+fn climb(gene: &Regression, mut links: Vec<f64>) -> Vec<f64> {
+    const TINY_MEAN: f64 = 1e-10;
+    let height = |links: &[f64]| gene.likelihood(&gene.means(links, TINY_MEAN));
+    for _ in 0..MOST_STEPS {
+        let means = gene.means(&links, TINY_MEAN);
+        let newton = |(&mean, &count): (&f64, &f64)| {
+            let spread = 1.0 + gene.dispersion * mean;
+            let bend = mean * (1.0 + gene.dispersion * count) / (spread * spread);
+            (bend, (count - mean) / spread / bend)
+        };
+        let (bends, wanted): (Vec<f64>, Vec<f64>) =
+            means.iter().zip(gene.counts).map(newton).unzip();
+        let step = gene.design.weigh(&bends).project(&wanted).0;
+        let least = height(&links) + 1e-8;
+        let mut trials = (0..30).map(|halvings| {
+            let (mut trial, share) = (links.clone(), 0.5_f64.powi(halvings));
+            math::update(&mut trial, [&step], |link, [step]| link + share * step);
+            trial
+        });
+        match trials.find(|trial| height(trial) > least) {
+            Some(higher) => links = higher,
+            None => break,
+        }
+    }
+    links
+}

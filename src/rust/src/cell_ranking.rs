@@ -1,0 +1,88 @@
+use cellverdict_core::Result;
+use cellverdict_core::cell_ranking::{Cells, Settings, Trial, Wanted, gather, run_trial};
+use extendr_api::prelude::*;
+use rayon::prelude::*;
+
+use crate::bridge::{respond, run};
+use crate::convert::{codes, doubles, field, integers, options, r_matrix, unexpected};
+use crate::pseudobulk::RBlock;
+
+#[extendr]
+fn rs_gather_cells(
+    block: List,
+    rows: &[i32],
+    types: &[i32],
+    places: &[i32],
+    shape: Robj,
+    control: List,
+) -> Robj {
+    respond(|| {
+        let block = RBlock::new(&block)?;
+        let block = block.view()?;
+        let wanted = Wanted {
+            rows,
+            types,
+            places,
+            shape: options(&shape)?,
+        };
+        let found = run(&control, |task| gather(&block, &wanted, task))?;
+        Ok(list!(
+            sums = r_matrix(found.sums.view()),
+            squares = r_matrix(found.squares.view()),
+            rows = found.rows,
+            places = found.places,
+            values = found.values
+        ))
+    })
+}
+
+fn trial(value: &Robj, cells: usize) -> Result<Trial> {
+    let list = value.as_list().ok_or_else(|| unexpected("not a list"))?;
+    let members = |name| codes(integers(&field(&list, name)?)?, cells);
+    Ok(Trial {
+        train: members("train")?,
+        test: members("test")?,
+        gene_seed: options(&field(&list, "gene_seed")?)?,
+        forest_seed: options(&field(&list, "forest_seed")?)?,
+    })
+}
+
+// `counts` holds the slots of a dgCMatrix. Returns the votes of each trial.
+#[extendr]
+fn rs_run_trials(
+    counts: List,
+    classes: &[i32],
+    trials: List,
+    settings: Robj,
+    control: List,
+) -> Robj {
+    respond(|| {
+        let settings: Settings = options(&settings)?;
+        let slot = |name| field(&counts, name);
+        let (pointers, rows, values) = (slot("pointers")?, slot("rows")?, slot("values")?);
+        let cells = Cells {
+            genes: options(&slot("genes")?)?,
+            pointers: integers(&pointers)?,
+            rows: integers(&rows)?,
+            values: doubles(&values)?,
+            classes: &codes(classes, settings.n_classes)?,
+        };
+        let trials = trials.values().map(|value| trial(&value, classes.len()));
+        let trials: Vec<Trial> = trials.collect::<Result<_>>()?;
+        let votes: Vec<_> = run(&control, |task| {
+            task.plan(trials.len());
+            let vote = |trial| {
+                task.step()
+                    .and_then(|()| run_trial(&cells, trial, &settings, task))
+            };
+            trials.par_iter().map(vote).collect()
+        })?;
+        Ok(List::from_values(votes.iter().map(|x| r_matrix(x.view()))))
+    })
+}
+
+extendr_module! {
+    mod cell_ranking;
+    fn rs_gather_cells;
+    fn rs_run_trials;
+}
