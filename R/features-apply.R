@@ -26,10 +26,7 @@ predict.cellverdict_features <- function(object, new_data, ...,
 align_profiles <- function(learned, pb, call = caller_env()) {
   profiles <- arrange_profiles(pb, learned$spec$min_cells, learned$cell_types$cell_type)
   rows <- match_genes(learned$genes, pb$genes)
-  if (attr(rows, "loose") > 0) {
-    inform_user(c(i = "Matched {attr(rows, 'loose')} gene{?s} whose name{?s} differ{?s/} only in
-                       {.val _} and {.val -}, or in an Ensembl version."))
-  }
+  report_loose_matches(rows)
   if (!identical(as.vector(rows), seq_len(nrow(pb$genes)))) {
     profiles$counts <- pb$counts[rows, , drop = FALSE]
   }

@@ -96,6 +96,14 @@ match_genes <- function(wanted, available) {
   structure(rows, loose = loose)
 }
 
+# `rows` are from `match_genes()`.
+report_loose_matches <- function(rows) {
+  if (attr(rows, "loose") > 0) {
+    inform_user(c(i = "Matched {attr(rows, 'loose')} gene{?s} whose name{?s} differ{?s/} only in
+                       {.val _} and {.val -}, or in an Ensembl version."))
+  }
+}
+
 # Like `match()`, for the names that occur once on each side.
 match_once <- function(from, to) {
   found <- match(from, to)

@@ -1,0 +1,86 @@
+command_find_panel <- function() {
+  flags <- c(panel_input_flags(), list(
+    outcome = new_flag("The column of the two classes.", required = TRUE),
+    study = new_flag("The column of studies.", required = TRUE),
+    positive = new_flag("The class that the panel detects."),
+    max_genes = new_flag("The size of the largest panel (default 10).", "number"),
+    candidates = new_flag("How many of the best genes are considered (default 100).", "number"),
+    ranking = new_flag("How genes are ranked.", choices = c("reproducibility", "meta")),
+    reference_genes = new_flag("Their number (default 5), or their names.", several = TRUE),
+    min_cells = new_flag("The fewest cells in a profile (default 10).", "number"),
+    treatment = new_flag("The column of treatments, to tell innate from reactive markers."),
+    control = new_flag("Its values for untreated samples.", several = TRUE)
+  ))
+  new_command("Find a small gene panel that holds across studies.", flags, function(values) {
+    if (is.null(values[["treatment"]]) != is.null(values[["control"]])) {
+      abort_usage("{.code --treatment} and {.code --control} go together.")
+    }
+    wanted <- values[["reference_genes"]]
+    if (isTRUE(grepl("^[0-9]+$", wanted))) values$reference_genes <- as.numeric(wanted)
+    input <- read_panel_input(values)
+    panel <- log_result(call_with_flags(find_panel, input$values, input$x))
+    list(
+      panel.rds = panel, panel.tsv = tidy(panel), reference_genes.tsv = panel$reference_genes,
+      validation.tsv = panel$validation, predictions.tsv = panel$predictions,
+      ranking.tsv = panel$ranking, size.png = autoplot(panel),
+      effects.png = autoplot(panel, "effects"),
+      marker_types.tsv = if (!is.null(values[["treatment"]])) {
+        call_with_flags(marker_type, input$values, panel, input$x)
+      }
+    )
+  })
+}
+
+command_predict_panel <- function() {
+  flags <- c(panel_input_flags(), list(
+    panel = new_flag("The panel.rds that find-panel wrote.", "file", required = TRUE),
+    controls = new_flag("Samples that are known to be of the first class.", several = TRUE)
+  ))
+  new_command("Classify samples with a gene panel.", flags, function(values) {
+    panel <- read_saved_object(values$panel, NULL, "panel")
+    check_class(panel, "cellverdict_panel", "find_panel")
+    input <- read_panel_input(values)
+    list(predictions.tsv = call_with_flags(predict.cellverdict_panel, input$values, panel, input$x))
+  })
+}
+
+panel_input_flags <- function() {
+  flags <- pseudobulk_flags()
+  flags$input$required <- FALSE
+  c(flags, list(
+    matrix = new_flag(
+      "In place of --input: CSV, TSV or xlsx tables with gene names first and then a column for each
+       sample, or matrices as .rds.", "file",
+      several = TRUE
+    ),
+    values = new_flag("What --matrix holds.", choices = c("counts", "log"))
+  ))
+}
+
+# The data `x`, and the `values` of the flags that making it has not used up.
+read_panel_input <- function(values) {
+  if (is.null(values[["input"]]) == is.null(values[["matrix"]])) {
+    abort_usage("Give either {.code --input} or {.code --matrix}.")
+  }
+  for_cells <- names(pseudobulk_flags())
+  if (is.null(values[["matrix"]])) {
+    return(list(x = input_pseudobulk(values), values = values[setdiff(names(values), for_cells)]))
+  }
+  idle <- intersect(names(values), setdiff(for_cells, c("sample", "donor", "sample_data")))
+  if (length(idle) > 0) abort_usage("With {.code --matrix}, leave out {.code {flag_names(idle)}}.")
+  list(x = lapply(values$matrix, read_value_matrix), values = values)
+}
+
+read_value_matrix <- function(path) {
+  if (is_saved_object(path)) {
+    return(read_saved_object(path, NULL, "matrix"))
+  }
+  table <- read_sheet(path, character(), "matrix", NULL)
+  text <- names(table)[-1][!vapply(table[-1], function(x) is.numeric(x) || all(is.na(x)), TRUE)]
+  if (length(text) > 0) {
+    abort_input(
+      "After the gene names, {.file {path}} must hold numbers, unlike {.val {few(text)}}."
+    )
+  }
+  `rownames<-`(as.matrix(table[-1]), as_labels(table[[1]]))
+}

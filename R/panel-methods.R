@@ -1,0 +1,93 @@
+# A panel's summaries and plots.
+
+#' @export
+tidy.cellverdict_panel <- function(x, ...) {
+  check_no_dots(...)
+  check_format(x)
+  x$genes
+}
+
+#' @export
+glance.cellverdict_panel <- function(x, ...) {
+  check_no_dots(...)
+  check_format(x)
+  scores <- c("accuracy", "sensitivity", "specificity", "auc", "accuracy_with_controls")
+  tibble::tibble(
+    n_genes = nrow(x$genes), n_reference_genes = nrow(x$reference_genes),
+    n_studies = nrow(x$validation), !!!lapply(x$validation[scores], mean)
+  )
+}
+
+# Cell types are named only where there is a choice of them.
+member_names <- function(table, panel) {
+  if (nrow(panel$cell_types) == 1) table$gene else sprintf("%s (%s)", table$gene, table$cell_type)
+}
+
+#' @export
+print.cellverdict_panel <- function(x, ...) {
+  two_digits <- function(value) sprintf("%.2f", value)
+  print_lines(
+    "<gene panel> {nrow(x$genes)} gene{?s} for {.val {x$classes[2]}} (positive) against
+     {.val {x$classes[1]}}, from {nrow(x$validation)} studies",
+    if (nrow(x$genes) == 0) "The panel is empty, and predicts chance.",
+    if (nrow(x$genes) > 0) "Genes: {few(member_names(x$genes, x), 20)}",
+    if (nrow(x$genes) > 0) "Reference genes: {few(member_names(x$reference_genes, x), 20)}",
+    "Held-out studies: mean AUC {two_digits(mean(x$validation$auc))} (lowest
+     {two_digits(min(x$validation$auc))}); accuracy {two_digits(mean(x$validation$accuracy))} with
+     frozen scaling, {two_digits(mean(x$validation$accuracy_with_controls))} with controls",
+    if (!any(x$ranking$replicated, na.rm = TRUE)) "No candidate replicates beyond its best study."
+  )
+  invisible(x)
+}
+
+#' @rdname find_panel
+#' @param object The result of `find_panel()`.
+#' @param type `"size"` draws the held-out AUC against the panel's size, and `"effects"` each panel
+#'   gene's effect in each study.
+#' @export
+autoplot.cellverdict_panel <- function(object, type = "size", ...) {
+  check_no_dots(...)
+  check_format(object)
+  check_choice(type, c("size", "effects"))
+  if (type == "size") plot_panel_sizes(object) else plot_panel_effects(object)
+}
+
+plot_panel_sizes <- function(panel) {
+  curve <- panel$curve
+  means <- stats::aggregate(auc ~ size, curve, mean)
+  joined <- nrow(means) > 1
+  ggplot2::ggplot(curve, ggplot2::aes(.data$size, .data$auc)) +
+    ggplot2::geom_hline(yintercept = 0.5, colour = "grey70") +
+    ggplot2::geom_vline(xintercept = nrow(panel$genes), linetype = "dashed", colour = "grey50") +
+    (if (joined) ggplot2::geom_line(ggplot2::aes(colour = .data$study), alpha = 0.6)) +
+    ggplot2::geom_point(ggplot2::aes(colour = .data$study), size = 1.2) +
+    (if (joined) ggplot2::geom_line(data = means, linewidth = 1)) +
+    ggplot2::scale_x_continuous(breaks = function(limits) unique(round(pretty(limits, 8)))) +
+    scale_groups("Held-out study", panel$validation$study) +
+    ggplot2::labs(
+      title = "Panel size against performance",
+      subtitle = "Black: mean over studies. Dashed: size of the final panel. Frozen scaling.",
+      x = "Most genes in the panel", y = "AUC in the held-out study"
+    ) +
+    theme_cellverdict()
+}
+
+plot_panel_effects <- function(panel) {
+  effects <- panel$effects
+  if (nrow(effects) == 0) {
+    return(empty_plot("The panel is empty"))
+  }
+  effects$member <- factor(member_names(effects, panel), rev(member_names(panel$genes, panel)))
+  ggplot2::ggplot(effects, ggplot2::aes(.data$hedges_g, .data$member, colour = .data$study)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey50") +
+    ggplot2::geom_pointrange(
+      ggplot2::aes(xmin = .data$conf_low, xmax = .data$conf_high),
+      position = ggplot2::position_dodge(0.6), size = 0.25
+    ) +
+    scale_groups("Study", panel$validation$study) +
+    ggplot2::labs(
+      title = paste(panel$classes[2], "against", panel$classes[1]),
+      x = "Hedges' g, with 95% interval", y = NULL
+    ) +
+    theme_cellverdict()
+}
