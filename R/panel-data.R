@@ -20,13 +20,17 @@ open_panel_data <- function(x, sample_data, sample, donor, values, call, arg = "
     return(c(unclass(x), list(kind = "counts", fractional = isTRUE(x$settings$fractional))))
   }
   check_string(sample, call = call)
-  data <- join_matrices(if (is.list(x) && !is.object(x)) x else list(x), arg, call)
-  ids <- colnames(data$counts)
   if (!is.null(sample_data)) {
     sample_data <- as_table(sample_data, c(sample, labels), "sample_data", call)
-    if (!sample %in% names(sample_data) && .row_names_info(sample_data) > 0) {
-      sample_data[[sample]] <- rownames(sample_data)
+    if (is_count_matrix(x) && is.null(colnames(x)) && ncol(x) == nrow(sample_data)) {
+      colnames(x) <- as_labels(sample_data[[sample]] %||% seq_len(ncol(x)))
     }
+  }
+  data <- join_matrices(if (is.list(x) && !is.object(x)) x else list(x), arg, call)
+  ids <- colnames(data$counts)
+  if (!is.null(sample_data) && is.null(sample_data[[sample]])) {
+    offered <- lapply(c(as.list(sample_data), list(rownames(sample_data))), as_labels)
+    sample_data[[sample]] <- Find(function(names) all(ids %in% names), offered)
   }
   cells <- table_cells(tibble::new_tibble(list(), nrow = length(ids)), NULL, ids)
   described <- describe_samples(

@@ -59,27 +59,8 @@ predict.cellverdict_panel <- function(object, new_data, ..., controls = NULL, va
   tibble::tibble(sample = samples, panel_predictions(link, object$classes))
 }
 
-control_rows <- function(controls, samples, call) {
-  if (!is.atomic(controls) || length(controls) == 0) {
-    abort_argument(controls, "names of samples", "controls", call)
-  }
-  controls <- unique(as_labels(controls))
-  absent <- setdiff(controls, samples)
-  if (length(absent) > 0) {
-    abort_input(
-      "{.arg controls} must name samples of {.arg new_data}, which has no {.val {few(absent)}}.",
-      call = call
-    )
-  }
-  match(controls, samples)
-}
-
 panel_predictions <- function(link, classes) {
-  probabilities <- two_class_probabilities(link)
-  columns <- list(
-    new_factor(predicted_class(probabilities), classes), probabilities[, 1], probabilities[, 2]
-  )
-  tibble::new_tibble(set_names(columns, make.unique(paste0(".pred_", c("class", classes)))))
+  tibble::new_tibble(prediction_columns(`colnames<-`(two_class_probabilities(link), classes)))
 }
 
 # Samples x the panel's genes, relative to the reference genes; NA where unknown.

@@ -99,6 +99,13 @@ select_size <- function(x, cohort, weights, settings, call) {
   )
   paths <- lapply(paths, `[[`, "solutions")
   size <- lengths(lapply(paths[[1]], `[[`, "features"))
+  first <- paths[[1]][[which.max(size > 0)]]
+  if (length(first$features) > settings$max_genes) {
+    # More genes than are allowed enter at once, so the weakest of them and all others are barred.
+    strongest <- order(-abs(log_odds_model(first)$estimate))[seq_len(settings$max_genes)]
+    x[, -first$features[strongest]] <- 0
+    return(select_size(x, cohort, weights, settings, call))
+  }
   # Each size is stood for by its least shrunken model, before the path first outgrows the limit.
   steps <- which(cummax(size) <= settings$max_genes)
   steps <- steps[!duplicated(size[steps], fromLast = TRUE)]
@@ -115,7 +122,8 @@ select_size <- function(x, cohort, weights, settings, call) {
   best <- which.min(mean_loss)
   error <- sqrt(sum(rowsum(weights * (loss[, best] - mean_loss[best]), cohort$donor)^2))
   chosen <- which.max(mean_loss <= mean_loss[best] + error)
-  warn_uncertified(paths[[1]][steps[chosen]])
+  final <- paths[[1]][[steps[chosen]]]
+  warn_uncertified(final$lambda, final$kkt)
   list(
     path = models[[1]], chosen = models[[1]][[chosen]],
     selected = lapply(models[-1], function(path) path[[chosen]]$features)

@@ -32,8 +32,8 @@
 #'   none is, you are told and the first condition is dropped.
 #' @param reference_genes The number of steady genes in each cell type against which the panel is
 #'   measured, or their names.
-#' @param sample The column of `sample_data` with the matrices' column names. Without it, row names
-#'   are used.
+#' @param sample The column of `sample_data` with the matrices' column names. Without it, any column
+#'   or the row names that hold them all are used. Unnamed columns follow the order of its rows.
 #' @param donor For matrices, the column of donors; see [pseudobulk()].
 #' @param values What matrices hold: `"counts"` or `"log"`. By default whole numbers are counts.
 #' @param positive The class that the panel detects; by default the second level.

@@ -73,19 +73,20 @@ are used.}
 \value{
 A list of class \code{cellverdict_panel}:
 \itemize{
-\item \code{genes}, also from \code{tidy()}: \code{cell_type}, \code{gene}, \code{estimate} (log odds of the positive class for
-a standard deviation), \code{estimate_raw} (for a doubling), and \code{frequency}, the share of the
+\item \code{genes}, also from \code{tidy()}: \code{cell_type}, \code{gene}, \code{estimate} (log odds of the positive class
+for a standard deviation), \code{estimate_raw} (for a doubling), and \code{frequency}, the share of the
 lasso fits within the validation that chose the gene.
 \item \code{reference_genes}: \code{cell_type} and \code{gene}. An assay must measure these too.
-\item \code{validation}, a row for each held-out \code{study}: its \code{n} samples, the \code{n_genes} of the panel found
-without it, and its \code{accuracy}, \code{sensitivity}, \code{specificity} and \code{auc} under frozen \code{scaling}.
-\code{accuracy_with_controls} centres each donor on the study's other controls. \code{glance()} gives the
-means over studies.
+\item \code{validation}, a row for each held-out \code{study}: its \code{n} samples, the \code{n_genes} of the panel
+found without it, and its \code{accuracy}, \code{sensitivity}, \code{specificity} and \code{auc} under frozen
+\code{scaling}. \code{accuracy_with_controls} centres each donor on the study's other controls.
+\code{glance()} gives the means over studies.
 \item \code{predictions}: each held-out \code{sample}, its \code{study} and \code{class}, and its prediction.
 \item \code{curve}: the held-out \code{auc} of each \code{study} for panels of up to each \code{size}.
 \item \code{ranking}, best first: \code{rank}, \code{cell_type}, \code{gene}, \code{score}, \code{n_significant} studies, whether
-signs are \code{consistent}, the within-class variance \code{heterogeneity}, the meta-analysis' \code{hedges_g},
-\code{z} and \code{i_squared}, whether a candidate is \code{replicated}, and the selection \code{frequency}.
+signs are \code{consistent}, the within-class variance \code{heterogeneity}, the meta-analysis'
+\code{hedges_g}, \code{z} and \code{i_squared}, whether a candidate is \code{replicated}, and the selection
+\code{frequency}.
 \item \code{effects}: \code{hedges_g} with \code{conf_low} and \code{conf_high}, for each panel gene and \code{study}.
 \item \code{cell_types}: the \code{genes_shared} by all studies, the \code{genes_kept} by the filter, any \code{fallback}
 of size factors, and the \code{status}.

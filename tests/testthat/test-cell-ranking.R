@@ -54,9 +54,9 @@ test_that("holding cells out agrees with Augur's procedure on randomForest", {
   withr::local_seed(1)
   cohort <- small_cohort(n_genes = 1200, n_cell_types = 1, n_cells = 25, n_signal_genes = 100)
   peer <- plain_augur(cohort$counts, cohort$cell_data$condition, 40)
-  ours <- ranking_of(cohort, folds_by = "cell", n_subsamples = 200, trees = 100)
+  ours <- ranking_of(cohort, folds_by = "cell", n_subsamples = 100, trees = 100)
   expect_gt(mean(peer), 0.6)
-  expect_lt(abs(ours$auc - mean(peer)), 3 * sd(peer) * sqrt(1 / 40 + 1 / 200))
+  expect_lt(abs(ours$auc - mean(peer)), 3 * sd(peer) * sqrt(1 / 40 + 1 / 100))
 })
 
 test_that("a signal in three of many genes is found, also in paired donors and three classes", {

@@ -24,6 +24,12 @@ test_that("genes planted in all studies are found, unlike those in one or with o
   }
 })
 
+test_that("genes that enter the lasso together still give a panel within the limit", {
+  twins <- studies
+  twins$x[2:4, ] <- rep(twins$x[1, ], each = 3) + 1e-3 * sin(1:270)
+  expect_equal(panel_of(twins, max_genes = 1)$validation$n_genes, rep(1, 3))
+})
+
 test_that("without signal, held-out studies give chance", {
   panels <- lapply(1:8, function(seed) panel_of(log_studies(0 * shared, seed = seed)))
   scores <- bind_tables(lapply(panels, glance))
@@ -86,6 +92,10 @@ test_that("order, threads and differing gene lists change nothing", {
   shuffled <- list(x = studies$x[200:1, 90:1], meta = studies$meta[c(31:90, 1:30), ])
   expect_equal(tidy(panel_of(shuffled)), tidy(panel), tolerance = 1e-3)
   expect_identical(panel_of(studies, threads = 1), panel)
+  renamed <- set_names(studies$meta[90:1, ], c("id", "study", "class"))
+  expect_identical(panel_of(list(x = studies$x, meta = renamed)), panel)
+  unnamed <- list(x = `colnames<-`(studies$x, NULL), meta = studies$meta)
+  expect_identical(panel_of(unnamed), panel)
   pieces <- lapply(split(1:90, studies$meta$study), function(at) studies$x[, at])
   pieces$A <- rbind(pieces$A, private = 1:30 / 3)
   pieces$B <- pieces$B[200:1, ]
