@@ -242,7 +242,7 @@ simulate_embedding <- function(cell_data, types, design, dimensions = 10) {
 }
 
 #' @export
-as_sce.cellverdict_cohort <- function(x, ...) {
+as_sce.cellverdict_cohort <- function(x, ...) { # nolint: object_name_linter.
   check_no_dots(...)
   SingleCellExperiment::SingleCellExperiment(
     list(counts = x$counts),
