@@ -24,7 +24,7 @@
 #' cohort <- simulate_cohort(
 #'   n_donors = 60, n_genes = 200, n_cell_types = 1, n_studies = 3, aggregate = TRUE, seed = 1
 #' )
-#' cohort$cell_data$exposure <- c("none", "parasite")
+#' cohort$cell_data$exposure <- rep(c("none", "parasite"), 30)
 #' pb <- pseudobulk(cohort, "sample")
 #' panel <- find_panel(pb, "condition", "study", max_genes = 5)
 #' marker_type(panel, pb, treatment = "exposure", control = "none")

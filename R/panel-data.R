@@ -3,14 +3,16 @@
 # Expression on a log scale stays below this; counts and linear values go far beyond it.
 largest_log_value <- 50
 
+panel_kinds <- c(counts = "counts", log = "log values")
+
 #' @returns The fields of a pseudobulk that `arrange_profiles()` and `sample_classes()` read, and
 #'   the `kind` of values.
 #' @noRd
 open_panel_data <- function(x, sample_data, sample, donor, values, call, arg = "x", labels = NULL) {
-  if (!is.null(values)) check_choice(values, c("counts", "log"), call = call)
+  if (!is.null(values)) check_choice(values, names(panel_kinds), call = call)
   if (!isS4(x) && inherits(x, "pseudobulk")) {
     check_format(x, arg, call)
-    if (!is.null(sample_data) || !is.null(donor) || identical(values, "log")) {
+    if (any(!is.null(sample_data), !is.null(donor), values == "log")) {
       abort_input(c(
         "A pseudobulk has its own samples and donors, and holds counts.",
         i = "Pass {.arg sample_data} and {.arg donor} to {.fn pseudobulk}, and leave out
@@ -22,10 +24,18 @@ open_panel_data <- function(x, sample_data, sample, donor, values, call, arg = "
   check_string(sample, call = call)
   if (!is.null(sample_data)) {
     sample_data <- as_table(sample_data, c(sample, labels), "sample_data", call)
-    if (is_count_matrix(x) && is.null(colnames(x)) && ncol(x) == nrow(sample_data)) {
-      colnames(x) <- as_labels(sample_data[[sample]] %||% seq_len(ncol(x)))
-    }
+    x <- name_columns(x, as_labels(sample_data[[sample]] %||% seq_len(nrow(sample_data))))
   }
+  open_matrices(x, sample_data, sample, donor, values, call, arg)
+}
+
+# A matrix without column names has its samples in the order of their sheet.
+name_columns <- function(x, ids) {
+  if (is_count_matrix(x) && is.null(colnames(x)) && ncol(x) == length(ids)) colnames(x) <- ids
+  x
+}
+
+open_matrices <- function(x, sample_data, sample, donor, values, call, arg) {
   data <- join_matrices(if (is.list(x) && !is.object(x)) x else list(x), arg, call)
   ids <- colnames(data$counts)
   if (!is.null(sample_data) && is.null(sample_data[[sample]])) {
@@ -166,22 +176,25 @@ check_study_classes <- function(studies, classes, study, call) {
     ), call = call)
   }
   held <- lapply(split(as.character(classes), studies), function(x) intersect(levels(classes), x))
-  listed <- paste0(names(held), " has ", vapply(held, paste, "", collapse = " and "))
   if (nlevels(classes) > 2) {
     differ <- length(unique(held)) > 1
     abort_input(c(
       if (differ) "Class names differ between studies." else "A panel tells two classes apart.",
-      x = "{few(listed)}.",
+      x = "{few(list_classes(held))}.",
       i = "Recode {.arg outcome} to the same two classes in every study, and the rest to NA."
     ), call = call)
   }
   if (any(lengths(held) < 2)) {
     abort_input(c(
       "Every study needs both classes, but {sum(lengths(held) < 2)} {?has/have} only one class.",
-      x = "{few(listed[lengths(held) < 2])}.",
+      x = "{few(list_classes(held[lengths(held) < 2]))}.",
       i = "There the outcome is confounded with the study. Leave such studies out."
     ), call = call)
   }
+}
+
+list_classes <- function(held) {
+  paste(names(held), "has", vapply(held, paste, "", collapse = " and "))
 }
 
 check_study_donors <- function(cohort, call) {

@@ -23,9 +23,10 @@ member_names <- function(table, panel) {
   if (nrow(panel$cell_types) == 1) table$gene else sprintf("%s (%s)", table$gene, table$cell_type)
 }
 
+two_digits <- function(value) sprintf("%.2f", value)
+
 #' @export
 print.cellverdict_panel <- function(x, ...) {
-  two_digits <- function(value) sprintf("%.2f", value)
   print_lines(
     "<gene panel> {nrow(x$genes)} gene{?s} for {.val {x$classes[2]}} (positive) against
      {.val {x$classes[1]}}, from {nrow(x$validation)} studies",

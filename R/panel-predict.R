@@ -38,12 +38,12 @@ predict.cellverdict_panel <- function(object, new_data, ..., controls = NULL, va
   data <- open_panel_data(new_data, NULL, "sample", NULL, values, call, "new_data")
   samples <- data$samples$sample
   if (data$kind != object$values && is.null(controls)) {
-    kinds <- c(counts = "counts", log = "log values")[c(object$values, data$kind)]
     abort_input(c(
-      "The panel was found in {kinds[1]}, but {.arg new_data} holds {kinds[2]}.",
+      "The panel was found in {panel_kinds[[object$values]]}, but {.arg new_data} holds
+       {panel_kinds[[data$kind]]}.",
       i = "For another platform, name samples of class {.val {object$classes[1]}} in
            {.arg controls}.",
-      i = "If it does hold {kinds[1]}, set {.code values = \"{object$values}\"}."
+      i = "If it holds the same kind after all, set {.code values = \"{object$values}\"}."
     ))
   }
   scaling <- object$frozen$scaling

@@ -77,6 +77,14 @@ log_odds_model <- function(solution) {
   )
 }
 
+# Genes can enter the lasso together, so that no model on its path is as small as `size`.
+strongest_terms <- function(model, size) {
+  kept <- utils::head(order(-abs(model$estimate)), size)
+  list(
+    features = model$features[kept], estimate = model$estimate[kept], intercept = model$intercept
+  )
+}
+
 log_odds <- function(model, z) {
   z <- z[, model$features, drop = FALSE]
   drop(replace(z, is.na(z), 0) %*% model$estimate) + model$intercept
@@ -102,8 +110,7 @@ select_size <- function(x, cohort, weights, settings, call) {
   first <- paths[[1]][[which.max(size > 0)]]
   if (length(first$features) > settings$max_genes) {
     # More genes than are allowed enter at once, so the weakest of them and all others are barred.
-    strongest <- order(-abs(log_odds_model(first)$estimate))[seq_len(settings$max_genes)]
-    x[, -first$features[strongest]] <- 0
+    x[, -strongest_terms(log_odds_model(first), settings$max_genes)$features] <- 0
     return(select_size(x, cohort, weights, settings, call))
   }
   # Each size is stood for by its least shrunken model, before the path first outgrows the limit.
@@ -152,11 +159,13 @@ validate_panel <- function(learned, profiles, cohort, rows, max_genes) {
     log_odds(learned$chosen, center_on_controls(z[own, , drop = FALSE], controls, candidates))
   }), donor)
   sizes <- lengths(lapply(learned$path, `[[`, "features"))
-  aucs <- vapply(learned$path, function(model) auc_score(log_odds(model, z), positive), 0)
-  shown <- seq_len(max_genes)
+  aucs <- vapply(seq_len(max_genes), FUN.VALUE = 0, function(size) {
+    model <- strongest_terms(learned$path[[max(findInterval(size, sizes), 1)]], size)
+    auc_score(log_odds(model, z), positive)
+  })
   list(
     link = link,
-    curve = tibble::tibble(size = shown, auc = c(0.5, aucs)[findInterval(shown, sizes) + 1]),
+    curve = tibble::tibble(size = seq_len(max_genes), auc = aucs),
     scores = tibble::tibble(
       n = length(rows), n_genes = length(learned$chosen$features), accuracy = mean(right),
       sensitivity = mean(right[positive]), specificity = mean(right[!positive]),

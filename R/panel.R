@@ -150,9 +150,9 @@ describe_panel <- function(fits, evidence, profiles, studies) {
   frequency <- function(features) {
     tabulate(match(unlist(selected), key(features)), nrow(features)) / length(selected)
   }
-  strongest <- order(-abs(final$chosen$estimate))
-  members <- final$candidates[final$chosen$features[strongest], ]
-  estimate <- final$chosen$estimate[strongest]
+  model <- strongest_terms(final$chosen, Inf)
+  members <- final$candidates[model$features, ]
+  estimate <- model$estimate
   references <- final$references[final$references$type %in% members$type, ]
   ranking <- final$ranking
   named <- c("cell_type", "gene")

@@ -74,7 +74,7 @@ test_that("controls carry a panel to another platform", {
   expect_refusal(predict(fit, qpcr), "found in counts")
   predicted <- predict(fit, qpcr, controls = paste0("s", seq(1, 19, 2)))
   expect_gt(mean(predicted$.pred_class == studies$meta$class), 0.9)
-  expect_refusal(predict(fit, qpcr, controls = "nobody"), "has no \"nobody\"")
+  expect_refusal(predict(fit, qpcr, controls = "nobody"), "unknown: \"nobody\"")
 })
 
 test_that("what is unmeasured is reported, and never taken for zero", {

@@ -5,8 +5,8 @@ use extendr_api::prelude::*;
 mod bridge;
 mod convert;
 
-mod classifier;
 mod cell_ranking;
+mod classifier;
 mod counts;
 mod expression;
 mod features;
