@@ -148,8 +148,8 @@ cox_p_value <- function(y, x, z) {
 #' The AUC with equal weight for each donor's class, and its 95% interval
 #'
 #' DeLong's placement values are taken within folds and averaged for each unit. The variance of
-#' their sums by donor is doubled, because each donor both scores forests and trains the others:
-#' without signal, that makes the two contributions equal.
+#' their sums by donor is tripled, because each donor both scores forests and trains the others.
+#' Without signal that doubles the variance in large cohorts, and does more in small ones.
 #' @noRd
 donor_auc <- function(votes, tests, class, donor) {
   unit <- donor_units(donor, class)
@@ -173,8 +173,8 @@ donor_auc <- function(votes, tests, class, donor) {
   influence <- rowsum(influence, as.integer(donor[first]), na.rm = TRUE)
   n <- length(influence)
   freedom <- max(n - nlevels(class), 1)
-  # The last term allows for one more donor at chance, so that unanimity leaves some doubt.
-  variance <- 2 * sum(influence^2) * n / freedom + ((auc - 0.5) / n)^2
+  # By the rule of three, even unanimous donors leave room for 3 in `n` at chance: the last term.
+  variance <- 3 * sum(influence^2) * n / freedom + (1.5 * (auc - 0.5) / n)^2
   pmin(pmax(auc + c(0, -1, 1) * stats::qt(0.975, freedom) * sqrt(variance), 0), 1)
 }
 

@@ -32,7 +32,7 @@
 #' @returns A tibble of class `cellverdict_cell_type_ranking` with a row for every cell type, the
 #'   best first:
 #' * `cell_type`, and its `auc` within folds; 0.5 is chance.
-#' * `conf_low`, `conf_high`: a 95% interval.
+#' * `conf_low`, `conf_high`: an approximate 95% interval.
 #' * `status`: `"ranked"`, or why the type was skipped.
 #' * `n_cells`, `n_donors`: what the type has.
 #' * `cells_per_class`: the mean number on which a forest was grown. Types are comparable where it

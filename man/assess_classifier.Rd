@@ -74,6 +74,8 @@ with permutations, \code{p_value}.
 \item \code{predictions}: a row for each model and held-out sample, with \code{model}, \code{split}, \code{test_set},
 \code{sample}, \code{donor}, the true \code{class}, \code{.pred_class} and \verb{.pred_<class>}.
 \item \code{chosen}: what \code{\link[=glance]{glance()}} says of each \code{model} in each \code{split}.
+\item \code{genes}: for each \code{model}, the share of the training sets (\code{frequency}) in which a \code{cell_type} and
+\code{gene} was among its \code{\link[=important_features]{important_features()}}.
 }
 }
 \description{

@@ -57,8 +57,8 @@ none is, you are told and the first condition is dropped.}
 \item{reference_genes}{The number of steady genes in each cell type against which the panel is
 measured, or their names.}
 
-\item{sample}{The column of \code{sample_data} with the matrices' column names. Without it, row names
-are used.}
+\item{sample}{The column of \code{sample_data} with the matrices' column names. Without it, any column
+or the row names that hold them all are used. Unnamed columns follow the order of its rows.}
 
 \item{donor}{For matrices, the column of donors; see \code{\link[=pseudobulk]{pseudobulk()}}.}
 

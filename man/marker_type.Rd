@@ -30,8 +30,8 @@ marker_type(
 
 \item{sample_data}{For matrices, a data frame or the path of a sheet with a row for each sample.}
 
-\item{sample}{The column of \code{sample_data} with the matrices' column names. Without it, row names
-are used.}
+\item{sample}{The column of \code{sample_data} with the matrices' column names. Without it, any column
+or the row names that hold them all are used. Unnamed columns follow the order of its rows.}
 
 \item{donor}{For matrices, the column of donors; see \code{\link[=pseudobulk]{pseudobulk()}}.}
 
@@ -63,7 +63,7 @@ needs three untreated donors. Every other gene is undetermined.
 cohort <- simulate_cohort(
   n_donors = 60, n_genes = 200, n_cell_types = 1, n_studies = 3, aggregate = TRUE, seed = 1
 )
-cohort$cell_data$exposure <- c("none", "parasite")
+cohort$cell_data$exposure <- rep(c("none", "parasite"), 30)
 pb <- pseudobulk(cohort, "sample")
 panel <- find_panel(pb, "condition", "study", max_genes = 5)
 marker_type(panel, pb, treatment = "exposure", control = "none")
