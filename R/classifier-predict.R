@@ -40,7 +40,7 @@ predict.cellverdict_fit <- function(object, new_data, controls = NULL, ..., min_
   check_required(new_data)
   input <- prediction_input(object, new_data, controls, min_matched, threads, ..., call = current_env())
   probabilities <- class_probabilities(model_link(object, input, threads), object$classes)
-  outlier <- is_outlier(object, input$values, threads)
+  outlier <- is_outlier(object, input, threads)
   if (any(outlier)) {
     inform_user(c(
       "!" = "{sum(outlier)} of {length(outlier)} sample{?s} {cli::qty(sum(outlier))}lie{?s/} outside
@@ -82,8 +82,8 @@ as_new_pseudobulk <- function(fit, new_data, threads, ..., call) {
 }
 
 #' New samples as the model sees them
-#' @returns `samples`; the features' `values`, NA where unknown; the encoded `covariates`; which
-#'   samples were `recalibrated`; and the share of the weight that each `matched`.
+#' @returns `samples`; the features' `values`, NA where unknown; the encoded `covariates`; the number of
+#'   `controls` that each was recalibrated on; and the share of the weight that each `matched`.
 #' @noRd
 prediction_input <- function(fit, new_data, controls, min_matched, threads, ..., call) {
   check_class(fit, "cellverdict_fit", "fit_classifier", call = call)
@@ -102,7 +102,7 @@ prediction_input <- function(fit, new_data, controls, min_matched, threads, ...,
   input <- model_input(fit, profiles, seq_along(samples), batches, covariates, threads, call)
   if (!is.null(controls)) {
     input <- recalibrate(fit, input, control_rows(controls, samples, call), batches)
-    report_recalibration(input$recalibrated, batches, controls)
+    report_recalibration(input$controls > 0, batches, controls)
   }
   used <- weights > 0
   known <- drop((!is.na(input$values[, used, drop = FALSE])) %*% weights[used])
@@ -157,7 +157,7 @@ model_input <- function(fit, profiles, rows, batches, covariates, threads, call 
   list(
     values = values,
     covariates = encode_covariates(fit$covariates, covariates, call),
-    recalibrated = logical(length(rows))
+    controls = integer(length(rows))
   )
 }
 
@@ -187,6 +187,6 @@ model_link <- function(fit, input, threads) {
   x <- input_columns(input, solution$features)
   solution$features <- seq_len(ncol(x))
   link <- sgl_links(x, list(solution))[[1]]
-  if (any(input$recalibrated)) link <- link + outer(fit$reference$control_link, input$recalibrated)
+  if (any(input$controls > 0)) link <- link + outer(fit$reference$control_link, input$controls > 0)
   link
 }

@@ -18,7 +18,7 @@ learn_reference <- function(fit, cohort, rows, threads) {
   reference$signature <- list(features = signature, class_means = unname(means))
   # Class means fit their own samples better than new ones, and features are chosen for that.
   smallest <- min(table(classes))
-  inflation <- (1 + 2 / smallest)^2
+  inflation <- (1 + 4 / smallest)^2
   reference$limits <- c(
     overall = upper_limit(fit$held_out$distance),
     signature = inflation * upper_limit(signature_distance(reference$signature, input$values))
@@ -49,12 +49,14 @@ upper_limit <- function(distances) {
   max(limit, stats::quantile(roots, 0.99, names = FALSE))^3
 }
 
-is_outlier <- function(fit, values, threads) {
-  limits <- fit$reference$limits
+is_outlier <- function(fit, input, threads) {
+  values <- input$values
+  # The mean of a few controls adds noise of its own.
+  limits <- outer(ifelse(input$controls > 0, 1 + 1 / input$controls, 1), fit$reference$limits)
   genes <- sum(!is.na(fit$features$features$gene))
   overall <- engine(rs_distances, values, genes, threads = threads)
   signature <- signature_distance(fit$reference$signature, values)
-  (overall > limits[["overall"]] | signature > limits[["signature"]]) %in% TRUE
+  (overall > limits[, "overall"] | signature > limits[, "signature"]) %in% TRUE
 }
 
 control_rows <- function(controls, samples, call) {
@@ -80,7 +82,7 @@ recalibrate <- function(fit, input, controls, batches) {
     known <- input$values[intersect(controls, members), , drop = FALSE]
     shift <- known_means(known - rep(fit$reference$control_means, each = nrow(known)))
     input$values[members, ] <- input$values[members, ] - rep(shift, each = length(members))
-    input$recalibrated[members] <- TRUE
+    input$controls[members] <- nrow(known)
   }
   input
 }

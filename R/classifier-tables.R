@@ -149,11 +149,16 @@ describe_classes <- function(classes) {
   )
 }
 
+# `chosen` is from `glance()`.
+describe_choice <- function(chosen) {
+  numbers <- signif(unlist(chosen[c("alpha", "lambda", "mtry")]), 3)
+  values <- c(normalisation = chosen$normalization, numbers)
+  paste(names(values), values)[!is.na(values)]
+}
+
 # Sentences for `print_lines()`.
 describe_fit <- function(fit) {
   chosen <- glance(fit)
-  settings <- unlist(chosen[c("alpha", "lambda", "mtry")])
-  settings <- paste(names(settings), signif(settings, 3))[!is.na(settings)]
   types <- summary(fit)
   types <- types[types$n_genes > 0, ]
   terms <- tidy(fit)
@@ -163,7 +168,7 @@ describe_fit <- function(fit) {
     sentence("{nrow(fit$samples)} samples of {length(unique(fit$samples$donor))} donors:
          {describe_classes(fit$samples$class)}"),
     sentence("Chosen by {max(fit$samples$fold)}-fold cross-validation:
-         {c(stats::na.omit(chosen$normalization), settings)}"),
+         {describe_choice(chosen)}"),
     if (length(fit$covariates) > 0) sentence("Covariates: {names(fit$covariates)}"),
     if (!is.null(fit$batch)) sentence("Adjusted for {length(fit$batch$levels)} level{?s} of {fit$batch$column}"),
     if (is_empty_fit(fit)) no_signal,

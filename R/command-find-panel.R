@@ -21,6 +21,7 @@ command_find_panel <- function() {
     panel <- log_result(call_with_flags(find_panel, input$values, input$x))
     list(
       panel.rds = panel, panel.tsv = tidy(panel), reference_genes.tsv = panel$reference_genes,
+      report.html = report_output(panel),
       validation.tsv = panel$validation, predictions.tsv = panel$predictions,
       ranking.tsv = panel$ranking, size.png = autoplot(panel),
       effects.png = autoplot(panel, "effects"),

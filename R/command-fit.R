@@ -8,6 +8,7 @@ command_fit <- function() {
     is_linear <- is.null(fit$forest)
     list(
       model.rds = fit,
+      report.html = report_output(fit),
       signature.tsv = tidy(fit),
       summary.tsv = glance(fit),
       cell_types.tsv = summary(fit),

@@ -12,6 +12,9 @@ command_predict <- function() {
     model <- read_saved_object(values$model, NULL, "--model")
     check_class(model, "cellverdict_fit", "fit_classifier", arg = "--model", call = NULL)
     pb <- input_pseudobulk(values, defaults = replayed_settings(model$settings$pseudobulk))
-    list(predictions.tsv = call_with_flags(predict.cellverdict_fit, values, model, pb))
+    predictions <- call_with_flags(predict.cellverdict_fit, values, model, pb)
+    # What there is to say about the new data was said just now.
+    explained <- suppressWarnings(suppressMessages(call_with_flags(explain_samples, values, model, pb)))
+    list(predictions.tsv = predictions, contributions.tsv = explained, contributions.png = autoplot(explained))
   })
 }

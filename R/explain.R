@@ -68,7 +68,7 @@ linear_parts <- function(fit, input) {
   solution <- chosen_solution(fit)
   x <- input_columns(input, solution$features)
   coefficients <- matrix(solution$coefficients, length(fit$classes))
-  baseline <- solution$intercept + outer(fit$reference$control_link, input$recalibrated)
+  baseline <- solution$intercept + outer(fit$reference$control_link, input$controls > 0)
   link <- model_link(fit, input, 1)
   of_class <- function(rows, k) if (nrow(rows) == 2) rows[2, ] - rows[1, ] else rows[k, ]
   list(

@@ -141,3 +141,7 @@ run_record <- function(args, values, inputs, outputs, started) {
   )
   paste0(rep(names(fields), lengths(fields)), ": ", gsub("\n", "\n ", unlist(fields)))
 }
+
+report_output <- function(x) {
+  function(path) write_report(x, path)
+}

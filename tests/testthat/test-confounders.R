@@ -135,6 +135,7 @@ test_that("composition alone classifies real cohorts", {
     counts <- matrix(sizes, 1, dimnames = list("none", NULL))
     pb <- pseudobulk(counts, "sample", "cell_type", donor = "donor", cell_data = profiles, n_cells = "n_cells")
     spec <- feature_spec(n_genes = 0, composition = TRUE)
-    expect_gt(metric_of(quick_assessment(pb, features = spec, split = split_kfold(5)), "balanced_accuracy"), 0.85)
+    assessment <- quietly(assess_classifier(pb, "condition", models = model_sgl(), features = spec))
+    expect_gt(metric_of(assessment, "balanced_accuracy"), 0.85)
   }
 })

@@ -1,0 +1,198 @@
+# The report on a fit, an assessment, or both.
+
+classifier_report <- function(fit, assessment) {
+  x <- fit %||% assessment
+  list(
+    title = paste("Classifying patients by", x$settings$outcome),
+    verdict = paste(plain_text(performance_verdict(assessment), signature_verdict(fit)), collapse = " "),
+    sections = list(
+      "The cohort" = cohort_table(x$samples$donor, x$samples$class),
+      "What was left out or filled in" = omissions_section(x, is.null(fit)),
+      "Performance on held-out donors" = performance_section(assessment),
+      "The signature" = if (is.null(fit)) recurring_section(assessment) else signature_section(fit),
+      "Methods" = html_paragraph(
+        features_methods(x$settings$features), if (!is.null(fit)) fit_methods(fit),
+        if (!is.null(assessment)) assessment_methods(assessment)
+      )
+    )
+  )
+}
+
+performance_verdict <- function(assessment) {
+  if (is.null(assessment)) {
+    return("How well this model classifies new patients has not been assessed.")
+  }
+  first <- assessment$metrics[1, ]
+  percent <- function(share) paste0(round(100 * share), "%")
+  chance <- 1 / length(unique(assessment$predictions$class))
+  sentence(
+    "For donors that it had not seen, the model {.val {first$model}} was right {percent(first$estimate)}
+     of the time, averaged over classes (95% interval {percent(first$conf_low)} to
+     {percent(first$conf_high)}).",
+    if (chance < 1) " Guessing gives {percent(chance)}.",
+    if (chance < 1 && first$conf_low <= chance) " It is not shown to be better than that."
+  )
+}
+
+signature_verdict <- function(fit) {
+  if (is.null(fit) || is_empty_fit(fit)) {
+    return(if (!is.null(fit)) no_signal)
+  }
+  chosen <- glance(fit)
+  if (chosen$n_genes == 0) {
+    return("The final model rests on cell type proportions alone.")
+  }
+  sentence("The final model uses {chosen$n_genes} gene{?s} in {chosen$n_cell_types} cell type{?s};
+            {summary(fit)$cell_type[1]} weighs most.")
+}
+
+omissions_section <- function(x, first_split_only) {
+  cells <- x$left_out$cells
+  samples <- x$left_out$samples
+  types <- x$features$cell_types
+  lines <- c(
+    if (nrow(cells) > 0) "Cells left out: {paste(big_number(cells$cells), 'with', cells$reason)}.",
+    if (length(samples) > 0) "{length(samples)} sample{?s} had no outcome and {?was/were} left out.",
+    left_out_lines(x$features),
+    if (any(types$missing[types$features > 0] > 0)) {
+      "A missing profile was filled in with the training average, so it argues for no class."
+    }
+  )
+  list(
+    if (length(lines) > 0) html_list(lines) else html_paragraph("Nothing was left out or filled in."),
+    html_table(
+      types[c("cell_type", "profiles", "missing", "genes_kept", "features", "status")],
+      paste0(
+        "A profile is the summed counts of one cell type in one sample.",
+        if (first_split_only) " These numbers are for the first training set."
+      ),
+      most = 100
+    )
+  )
+}
+
+performance_section <- function(assessment) {
+  if (is.null(assessment)) {
+    return(html_paragraph(
+      "Not assessed. The scores used in tuning are the best of many and flatter the model, so they
+       are not given here. A nested assessment (assess_classifier) gives figures to quote."
+    ))
+  }
+  first <- assessment$metrics$model[1]
+  differences <- assessment$differences
+  accuracies <- class_accuracy(assessment)
+  list(
+    html_list(describe_assessment(assessment)[-1]),
+    html_table(metrics_table(assessment$metrics), paste(
+      "Estimates with 95% intervals. Balanced accuracy is the share classified correctly, averaged",
+      "over classes. AUC is the chance that a case scores above a non-case: 0.5 is guessing and 1",
+      "is perfect. Log loss and Brier score judge the probabilities, and less is better."
+    )),
+    if (nrow(differences) > 0) {
+      html_table(
+        metrics_table(differences[differences$model == first, ]),
+        "The model minus each reference. An interval that includes 0 shows no difference."
+      )
+    },
+    html_figure(autoplot(assessment, "roc"), "Cases found against false alarms, as the cut-off moves."),
+    html_figure(autoplot(assessment, "confusion"), "The number of held-out predictions of each kind."),
+    html_figure(autoplot(assessment, "calibration"), "On the diagonal, probabilities mean what they say."),
+    html_table(accuracies[accuracies$model == first, ], "The share of each class that was classified correctly.")
+  )
+}
+
+recurring_section <- function(assessment) {
+  genes <- assessment$genes[assessment$genes$model == assessment$metrics$model[1], ]
+  html_table(genes, "The share of the training sets in which each gene was important.") %||%
+    html_paragraph("No gene was important in any training set.")
+}
+
+signature_section <- function(fit) {
+  terms <- tidy(fit)
+  linear <- is.null(fit$forest)
+  if (linear) terms <- terms[terms$class %in% shown_classes(fit), ]
+  of_kind <- function(kind, columns) {
+    terms[terms$kind == kind, c(if (linear) "class", columns, if (linear) "estimate" else "importance")]
+  }
+  meaning <- if (linear) "A positive estimate means that more of it points to that class." else "Importance runs from 0 to 100."
+  types <- summary(fit)
+  list(
+    if (is_empty_fit(fit)) {
+      html_paragraph(no_signal)
+    } else {
+      list(
+        html_paragraph("These features predict the outcome together. They need not cause it, and a
+                        gene that is absent may only resemble one that is listed."),
+        html_figure(autoplot(fit, "signature"), "The largest terms of the final model.")
+      )
+    },
+    html_table(types[types$n_genes > 0, c("cell_type", "n_genes", "weight")], "Each cell type's share of the model."),
+    html_table(of_kind("expression", c("cell_type", "gene")), paste("Genes.", meaning)),
+    html_table(of_kind("composition", "cell_type"), paste("Cell type proportions.", meaning)),
+    html_table(of_kind("covariate", "term"), paste("Covariates.", meaning)),
+    if (linear) html_figure(autoplot(fit, "paths"), "How terms enter as the penalty is relaxed."),
+    html_figure(autoplot(fit, "tuning"), "The settings that were tried.", height = 3.5)
+  )
+}
+
+features_methods <- function(spec) {
+  sizes <- c(uq = "the upper quartile", cpm = "the total count", mr = "the median ratio")
+  c(
+    if (spec$n_genes > 0) {
+      sentence(
+        "Raw counts were summed by sample and cell type. Profiles of fewer than {spec$min_cells}
+         cell{?s} were treated as missing. In each cell type, genes with at least {spec$min_count}
+         count{?s} in {spec$min_samples} profile{?s} (or in half of them, or as many as the smallest
+         class had, if fewer) were normalised by {.or {unname(sizes[spec$normalization])}} and
+         log-transformed. Up to {big_number(spec$n_genes)} genes
+         {if (spec$scope == 'all') 'overall' else 'per cell type'} with the largest variance
+         {if (spec$hvg == 'deseq') 'after a variance-stabilising transform' else 'of log values'}
+         were standardised."
+      )
+    },
+    if (spec$composition) "Centred log ratios of the cell type proportions were features."
+  )
+}
+
+model_methods <- function(model) {
+  if (model$kind == "forest") {
+    return(cli::format_inline("a random forest of {model$trees} trees"))
+  }
+  tuned <- cli::format_inline(" (alpha {.or {as.character(model$alpha)}})")
+  paste0("a multinomial ", model$name, if (any(model$alpha < 1)) tuned)
+}
+
+tuning_methods <- function(settings, folds, covariates, batch) {
+  c(
+    if (length(covariates) > 0) sentence("The covariate{?s} {covariates} entered without a penalty."),
+    if (!is.null(batch)) sentence("Offsets for {batch} were estimated beside the class effects and removed."),
+    sentence(
+      "Settings were chosen by {sub('_', ' ', settings$metric)} in {folds} folds that kept donors
+       whole, with features learned anew in each",
+      if (settings$class_weights == "balanced") " and classes weighted equally",
+      if (settings$rule == "one_se") "; lambda was the largest within one standard error of the best",
+      "."
+    )
+  )
+}
+
+fit_methods <- function(fit) {
+  c(
+    sentence("The final model was {model_methods(fit$model)}."),
+    tuning_methods(fit$settings, max(fit$samples$fold), names(fit$covariates), fit$batch$column),
+    sentence("This gave {describe_choice(glance(fit))}.")
+  )
+}
+
+assessment_methods <- function(assessment) {
+  settings <- assessment$settings
+  models <- Filter(function(model) is.null(model$uses), settings$models)
+  c(
+    sentence("The assessment compared {paste0(vapply(models, model_methods, ''), ' [', names(models), ']')}."),
+    paste0("It used ", describe_split(settings$split), ", and redid every step within each training set."),
+    tuning_methods(settings, paste("up to", settings$folds), settings$covariates, settings$batch),
+    "Intervals came from 1,000 resamples of the donors.",
+    if (settings$controls > 0) sentence("Recalibration used {settings$controls} control{?s} of each test set."),
+    if (settings$permutations > 0) sentence("P-values came from {settings$permutations} permutations.")
+  )
+}

@@ -1,0 +1,115 @@
+#' Write a report that a collaborator can read
+#'
+#' Writes one HTML page with its plots inside: the cohort, what was left out or filled in, the
+#' performance, the findings, and a paragraph of methods with the settings that were used. It has no
+#' scripts and loads nothing, so it can be sent by email.
+#'
+#' @param x From [fit_classifier()], [assess_classifier()], [find_panel()] or [score_cells()].
+#' @param file The path of the page. An existing file is replaced once the new page is complete.
+#' @param ... Must be empty.
+#' @param assessment For a fit, its [assess_classifier()]. Without one the page can only say that
+#'   performance is unknown, because tuning scores flatter a model.
+#' @param title The heading; by default it names the analysis and the outcome.
+#' @returns `file`, invisibly.
+#' @examples
+#' pb <- pseudobulk(simulate_cohort(n_donors = 24, n_genes = 200, seed = 1), "sample", "cell_type")
+#' fit <- fit_classifier(pb, "condition", model = model_lasso(), folds = 4)
+#' write_report(fit, tempfile(fileext = ".html"))
+#' @export
+write_report <- function(x, file, ..., assessment = NULL, title = NULL) {
+  check_no_dots(...)
+  check_string(file)
+  check_string(title, allow_null = TRUE)
+  if (dir.exists(file) || !dir.exists(dirname(file))) {
+    abort_input("{.arg file} must be a file in a folder that exists, not {.file {file}}.")
+  }
+  if (!is.null(assessment)) check_same_analysis(x, assessment)
+  report <- switch(class(x)[1],
+    cellverdict_fit = classifier_report(x, assessment),
+    cellverdict_assessment = classifier_report(NULL, x),
+    cellverdict_panel = panel_report(x),
+    cellverdict_scores = scores_report(x),
+    abort_argument(x, "a fit, an assessment, a panel or cell scores", "x", current_env())
+  )
+  sections <- Map(names(report$sections), report$sections, f = function(heading, content) {
+    htmltools::tags$section(htmltools::h2(heading), content)
+  })
+  page <- htmltools::htmlTemplate(
+    system.file("report", "template.html", package = "cellverdict"),
+    title = title %||% report$title, verdict = report$verdict, sections = unname(sections),
+    version = getNamespaceVersion("cellverdict")
+  )
+  partial <- tempfile(".partial-", dirname(file))
+  on.exit(unlink(partial))
+  call <- current_env()
+  refuse <- function(cause) abort_input("Cannot write {.file {file}}.", parent = cause, call = call)
+  text <- enc2utf8(as.character(page))
+  tryCatch(error = refuse, warning = refuse, {
+    writeLines(text, partial, useBytes = TRUE)
+    file.rename(partial, file)
+  })
+  invisible(file)
+}
+
+check_same_analysis <- function(fit, assessment, call = caller_env()) {
+  check_class(fit, "cellverdict_fit", "fit_classifier", "x", call)
+  check_class(assessment, "cellverdict_assessment", "assess_classifier", call = call)
+  same <- identical(fit$settings$outcome, assessment$settings$outcome) &&
+    setequal(fit$classes, assessment$classes)
+  if (!same) abort_input("{.arg assessment} is of another outcome than the fit.", call = call)
+}
+
+# The pieces of a page. htmltools escapes all text that passes through them.
+
+# Sentences as `print_lines()` takes them.
+plain_text <- function(..., .envir = parent.frame()) {
+  local_options(cli.num_colors = 1, cli.hyperlink = FALSE)
+  lines <- vapply(c(...), cli::format_inline, "", .envir = .envir, USE.NAMES = FALSE)
+  cli::ansi_strip(gsub("\\s*\n\\s*", " ", lines))
+}
+
+html_paragraph <- function(..., .envir = parent.frame()) {
+  htmltools::p(paste(plain_text(..., .envir = .envir), collapse = " "))
+}
+
+html_list <- function(..., .envir = parent.frame()) {
+  htmltools::tags$ul(lapply(plain_text(..., .envir = .envir), htmltools::tags$li))
+}
+
+html_table <- function(table, caption, most = 30) {
+  tags <- htmltools::tags
+  if (nrow(table) == 0) {
+    return(NULL)
+  }
+  if (nrow(table) > most) caption <- paste0(caption, " The first ", most, " of ", big_number(nrow(table)), " rows.")
+  kinds <- lapply(table, function(column) if (is.numeric(column)) "number")
+  cells <- lapply(utils::head(table, most), function(column) {
+    text <- if (is.double(column)) formatC(column, 3, format = "fg") else as.character(column)
+    replace(trimws(text), is.na(column), "")
+  })
+  headings <- sub("^(.)", "\\U\\1", gsub("auc", "AUC", chartr("_", " ", names(table))), perl = TRUE)
+  row <- function(tag, texts) tags$tr(unname(Map(function(text, kind) tag(text, class = kind), texts, kinds)))
+  htmltools::div(class = "table", tags$table(
+    tags$caption(caption),
+    tags$thead(row(tags$th, headings)),
+    tags$tbody(lapply(seq_along(cells[[1]]), function(i) row(tags$td, lapply(cells, `[`, i))))
+  ))
+}
+
+html_figure <- function(plot, caption, height = 4.5) {
+  path <- tempfile(fileext = ".png")
+  on.exit(unlink(path))
+  ggplot2::ggsave(path, plot, width = 8, height = height, dpi = 130)
+  image <- htmltools::img(src = base64enc::dataURI(file = path, mime = "image/png"), alt = caption)
+  htmltools::tags$figure(image, htmltools::tags$figcaption(caption))
+}
+
+cohort_table <- function(donor, class) {
+  known <- !is.na(class)
+  counts <- tibble::tibble(
+    class = levels(class),
+    samples = tabulate(class, nlevels(class)),
+    donors = as.integer(colSums(donor_classes(donor[known], class[known])))
+  )
+  html_table(counts, if (nlevels(class) == 2) "The second class is the positive one." else "The classes.")
+}

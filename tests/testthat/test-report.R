@@ -1,0 +1,48 @@
+page_of <- function(x, ...) {
+  file <- withr::local_tempfile(fileext = ".html")
+  write_report(x, file, ...)
+  page <- paste(readLines(file, encoding = "UTF-8"), collapse = "\n")
+  expect_no_match(page, "(src|href)=\"(?!data:)", perl = TRUE)
+  expect_match(page, "<h2>Methods</h2>")
+  gsub("\\s+", " ", gsub("base64,[^\"]*", "", page))
+}
+
+test_that("a classifier's page has its figures, and users' text stays text", {
+  withr::local_seed(1)
+  pb <- small_pseudobulk(n_batches = 2)
+  levels(pb$samples$condition) <- c("{{ 1 + 1 }} {x}", "<script>\u00e9</script>")
+  pb$profiles$cell_type <- paste0("<b>", pb$profiles$cell_type)
+  pb$profiles$n_cells[1] <- 2L
+  fit <- quick_fit(pb, covariates = "age", batch = "batch")
+  assessment <- quick_assessment(pb, covariates = "age")
+  page <- page_of(fit, assessment = assessment, title = "A & <i>B</i>")
+  expect_no_match(page, "<script|<b>|<i>")
+  expected <- c(
+    "&lt;script&gt;\u00e9", "{{ 1 + 1 }} {x}", "A &amp; &lt;i&gt;B", tidy(fit)$term[1], "covariates_only",
+    "1 of 72 profiles is missing", sprintf("(%.2f to", tidy(assessment)$conf_low[1]), "Offsets for batch"
+  )
+  for (text in expected) expect_match(page, text, fixed = TRUE)
+  expect_match(page_of(assessment), "training sets in which each gene")
+})
+
+test_that("a fit alone claims no performance, and an empty one no signal", {
+  page <- page_of(quick_fit(small_pseudobulk(), model = model_lasso(5)))
+  expect_match(page, "has not been assessed. No signal was found")
+})
+
+test_that("panels and cell scores have pages", {
+  withr::local_seed(1)
+  panel <- quietly(find_panel(small_pseudobulk(n_donors = 36, n_studies = 3), "condition", "study"))
+  expect_match(page_of(panel), tidy(panel)$gene[1])
+  cohort <- simulate_cohort(n_donors = 12, n_genes = 50, n_cells = 60, abundance = 3)
+  scores <- quietly(score_cells(cohort, "condition", "sample", repeats = 1, trees = 10, tune = 1))
+  expect_match(page_of(scores), sprintf("AUC of %.2f", glance(scores)$auc))
+})
+
+test_that("what cannot be reported is refused, and leaves no file", {
+  pb <- small_pseudobulk()
+  folder <- withr::local_tempdir()
+  expect_refusal(write_report(pb, file.path(folder, "a.html")), "a fit, an assessment")
+  expect_refusal(write_report(quick_fit(pb), file.path(folder, "no", "a.html")), "folder that exists")
+  expect_length(list.files(folder, all.files = TRUE, no.. = TRUE), 0)
+})
