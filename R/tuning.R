@@ -44,11 +44,13 @@ tune_models <- function(cohort, rows, fold, models, tuning, threads, label, call
     links <- lapply(results, function(fold) fold[[run$recipe]]$links[[run$model]])
     stack_links(links, tabulate(fold), nlevels(cohort$classes))
   }
-  grids <- lapply(plan$runs, function(runs) {
+  grids <- Map(models, plan$runs, f = function(model, runs) {
     scores <- lapply(runs, function(run) score_links(held_out(run), cohort, scored_rows, tuning$metric))
     grid <- bind_tables(scores)
     grid$run <- rep(seq_along(runs), vapply(scores, nrow, 0L))
-    grid$chosen <- seq_len(nrow(grid)) == choose_setting(grid, tuning)
+    is_noise <- tuning$rule == "one_se" && model$kind == "sgl" && is.null(model$lambda) &&
+      !beats_empty_model(grid, cohort, rows)
+    grid$chosen <- seq_len(nrow(grid)) == if (is_noise) 1 else choose_setting(grid, tuning)
     grid
   })
   chosen <- Map(plan$runs, grids, f = function(runs, grid) runs[[grid$run[grid$chosen]]])
@@ -95,6 +97,19 @@ score_links <- function(links, cohort, rows, metric) {
     std_error = sqrt(colSums(by_donor^2) * nrow(by_donor) / (nrow(by_donor) - 1)),
     log_loss = colSums(weights * loss)
   ))
+}
+
+# Some of 360 settings beat the empty model by a standard error on over a third of pure-noise
+# cohorts. This ratio of held-out likelihoods brings that under a tenth.
+least_likelihood_ratio <- 200
+
+# The grid's first setting is the empty model.
+beats_empty_model <- function(grid, cohort, rows) {
+  units <- row_keys(list(cohort$samples$donor[rows], cohort$classes[rows]))
+  independent <- 1 / sum(rowsum(scoring_weights(cohort, rows), units)^2)
+  # A handful of donors cannot reach that ratio, however well they are predicted.
+  needed <- min(log(least_likelihood_ratio) / independent, 0.7 * grid$log_loss[1])
+  grid$log_loss[1] - min(grid$log_loss) > needed
 }
 
 # Ties go to the largest lambda, then to the least log loss.

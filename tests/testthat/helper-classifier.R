@@ -28,7 +28,7 @@ scale_genes <- function(pb, genes, log2_fold) {
   pb
 }
 
-keep_genes <- function(pb, rows) {
+with_genes <- function(pb, rows) {
   pb$counts <- pb$counts[rows, , drop = FALSE]
   pb$genes <- pb$genes[rows, ]
   pb

@@ -36,7 +36,7 @@ test_that("probability columns are named by class, whatever the labels", {
 
 test_that("an unmeasured gene counts as the training mean, not as zero", {
   top <- tidy(fit)$gene[1]
-  lacking <- keep_genes(new, new$genes$gene != top)
+  lacking <- with_genes(new, new$genes$gene != top)
   expect_message(predicted <- predict(fit, lacking), "matches [0-9.]+% of the model's weight")
   parts <- quietly(explain_samples(fit, new, "gene"))
   without <- rowsum(parts$contribution * (parts$gene != top), parts$sample)[, 1] + parts$baseline[1]
@@ -47,8 +47,8 @@ test_that("an unmeasured gene counts as the training mean, not as zero", {
 
 test_that("too little of the model is an error, and a thin sample a warning", {
   signature <- new$genes$gene %in% tidy(fit)$gene
-  expect_refusal(predict(fit, keep_genes(new, !signature)), "matches 0% .* 50% is needed")
-  expect_refusal(predict(fit, keep_genes(new, signature)), "too few genes to be normalised")
+  expect_refusal(predict(fit, with_genes(new, !signature)), "matches 0% .* 50% is needed")
+  expect_refusal(predict(fit, with_genes(new, signature)), "too few genes to be normalised")
   renamed <- new
   renamed$profiles$cell_type <- toupper(renamed$profiles$cell_type)
   expect_refusal(predict(fit, renamed), "lacks the cell type.*TYPE_1")

@@ -105,7 +105,7 @@ test_that("pure noise rarely gets a signature, and an empty fit says so", {
   withr::local_seed(1)
   fits <- lapply(1:20, function(seed) quick_fit(small_pseudobulk(seed, 30, 100, effect = 0)))
   empty <- Filter(function(fit) nrow(tidy(fit)) == 0, fits)
-  expect_gte(length(empty), 16)
+  expect_gte(length(empty), 18)
   expect_output(print(empty[[1]]), "No signal was found")
   expect_equal(quietly(predict(empty[[1]], small_pseudobulk(1, 4, 100)))$.pred_disease, rep(0.5, 4))
   for (type in c("paths", "tuning", "signature")) expect_plot(autoplot(empty[[1]], type))

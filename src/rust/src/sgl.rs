@@ -1,5 +1,5 @@
 use cellverdict_core::sgl::{Design, Lambda, Matrix, Path, Penalty, Problem, Solution, Sparse};
-use cellverdict_core::{Error, Result};
+use cellverdict_core::{Error, Result, with_thread_awake};
 use extendr_api::prelude::*;
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -97,7 +97,10 @@ fn rs_sgl_paths(x: Robj, problem: List, settings: Robj, jobs: Robj, control: Lis
                     };
                     problem.solve(&job.lambda, settings.tolerance, task)
                 };
-                jobs.par_iter().map(solve).collect()
+                match &jobs[..] {
+ [only] => Ok(vec![with_thread_awake(|| solve(only))?]),
+ several => several.par_iter().map(solve).collect(),
+ }
             })
         })?;
         Ok(List::from_values(paths.iter().map(r_path)))

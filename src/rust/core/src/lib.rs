@@ -27,4 +27,4 @@ pub mod sgl;
 pub mod simulate;
 
 pub use error::{Error, Result};
-pub use task::Task;
+pub use task::{Task, with_thread_awake};

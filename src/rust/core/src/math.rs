@@ -124,8 +124,8 @@ pub fn update<const N: usize>(
     rule: impl Fn(f64, [f64; N]) -> f64,
 ) {
     let slices: [&[f64]; N] = from_fn(|slice| &slices[slice][..out.len()]);
-    for at in 0..out.len() {
-        out[at] = rule(out[at], from_fn(|slice| slices[slice][at]));
+    for (at, value) in (0..out.len()).zip(out) {
+        *value = rule(*value, from_fn(|slice| slices[slice][at]));
     }
 }
 

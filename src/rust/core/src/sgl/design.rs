@@ -271,11 +271,7 @@ impl<'a> Design<'a> {
                 Matrix::Dense(x) => centered_dot(x.column(feature), center, residual),
                 Matrix::Sparse(x) => {
                     let (rows, values) = x.column(feature);
-                    let terms = rows
-                        .iter()
-                        .zip(values)
-                        .map(|(&row, value)| value * residual[row as usize]);
-                    terms.sum::<f64>() - center * total
+                    sparse_dot(rows, values, residual) - center * total
                 }
             };
             *size = (product * factor).abs();
@@ -305,6 +301,17 @@ impl Residuals {
             columns,
         }
     }
+}
+
+#[inline(always)]
+pub fn sparse_dot(rows: &[i32], values: &[f64], dense: &[f64]) -> f64 {
+    let (rows, values) = (rows.chunks_exact(4), values.chunks_exact(4));
+    let term = |(&row, value): (&i32, &f64)| value * dense[row as usize];
+    let rest: f64 = rows.remainder().iter().zip(values.remainder()).map(term).sum();
+    rows.zip(values).fold(rest, |total, (rows, values)| {
+        let pair = |at: usize| term((&rows[at], &values[at])) + term((&rows[at + 1], &values[at + 1]));
+        total + (pair(0) + pair(2))
+    })
 }
 
 fn sparse_scaling(x: &Sparse, feature: usize, convention: Convention) -> Scaling {

@@ -25,6 +25,10 @@ impl Loss {
         }
     }
 
+    pub fn new_table(&self) -> Vec<Lane> {
+        vec![Lane::default(); self.weights.len() * self.outputs]
+    }
+
     /// Returns the loss, and turns the links into its derivatives by them: `w (p - y)`.
     pub fn evaluate(&self, table: &mut [Lane]) -> f64 {
         if self.outputs == 1 {

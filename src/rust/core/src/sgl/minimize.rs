@@ -2,7 +2,7 @@
 //! method of Bertsekas, 1982, with the faces of a sparse group penalty for bounds).
 
 use super::centering::center_rows;
-use super::columns::Columns;
+use super::columns::{Columns, columns_of};
 use super::design::Design;
 use super::face::{Face, Point};
 use super::lanes::Lane;
@@ -28,7 +28,7 @@ pub struct Minimizer<'a> {
     pub loss: Loss,
     /// The solution before the last one on the path.
     earlier: Vec<f64>,
-    columns: Columns<'a>,
+    columns: Box<dyn Columns + 'a>,
     face: Face,
     memory: Memory,
     /// The loss's Hessian diagonal, and the factor that fits it to the last step.
@@ -39,8 +39,8 @@ pub struct Minimizer<'a> {
 
 impl<'a> Minimizer<'a> {
     pub fn new(design: &'a Design<'a>, loss: Loss) -> Self {
-        let columns = Columns::new(design, loss.outputs);
-        let mut residual = columns.new_table();
+        let columns = columns_of(design, loss.outputs);
+        let mut residual = loss.new_table();
         Self {
             set: WorkingSet::default(),
             point: Point {
@@ -146,9 +146,8 @@ impl<'a> Minimizer<'a> {
 
     /// The loss at some coefficients, and its derivative by the links.
     fn evaluate(&self, coefficients: Vec<f64>) -> (Point, Vec<Lane>) {
-        let mut table = self.columns.new_table();
-        self.columns
-            .multiply(&mut table, &self.set.features, &coefficients);
+        let mut table = self.loss.new_table();
+        self.columns.multiply(&mut table, &self.set.terms(&coefficients, self.loss.outputs));
         (
             Point {
                 coefficients,

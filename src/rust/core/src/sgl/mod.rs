@@ -10,6 +10,7 @@
 
 mod centering;
 mod columns;
+mod dense_columns;
 mod design;
 mod face;
 mod lanes;
@@ -20,6 +21,7 @@ mod path;
 mod penalty;
 mod screening;
 mod sketch;
+mod sparse_columns;
 #[cfg(test)]
 mod tests;
 mod working_set;

@@ -4,6 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use serde::Deserialize;
 
+use super::columns::Term;
 use super::design::Design;
 use super::loss::Loss;
 use super::minimize::Minimizer;
@@ -17,8 +18,8 @@ pub const TOLERANCE: f64 = 1e-4;
 const STEEPEST_FALL: f64 = 0.6;
 /// Close enough to the solution to tell which features it needs.
 const ROUGH_TOLERANCE: f64 = 0.02;
-/// The working set also takes features expected within this further share of the fall.
-const SCREENING_MARGIN: f64 = 0.2;
+/// The working set also takes features that are expected to come this close to moving.
+const SCREENING_MARGIN: f64 = 0.035;
 /// `lambda` for the model in which only the unpenalised coefficients move.
 const UNBOUNDED: f64 = 1e100;
 
@@ -145,7 +146,7 @@ impl<'a> Walk<'a> {
         } else {
             scan.lambda_max(&weights)
         };
-        let both_classes = if weights.outputs == 1 { SQRT_2 } else { 1.0 };
+        let both_classes = if weights.outputs == 1 && problem.penalty.alpha < 1.0 { SQRT_2 } else { 1.0 };
         let residual_factor =
             both_classes * (1.0 + problem.design.hidden_offset / problem.design.intercept_value());
         Ok(Self {
@@ -169,11 +170,10 @@ impl<'a> Walk<'a> {
         // Gradients shrink with the residuals. The sequential strong rule ignores that, and
         // takes ten times the features that a wide problem needs.
         let shrinkage = (self.solver.residual_norm() / scanned_at).clamp(lambda / self.lambda, 1.0);
-        let guess = lambda / shrinkage * (-SCREENING_MARGIN * fall).exp();
+        let guess = lambda / shrinkage * (1.0 - SCREENING_MARGIN);
         let mut features = self.scan.violations(guess, &self.weights).features;
         features.extend(
-            self.rows()
-                .map(|(feature, _)| feature)
+            self.terms().into_iter().map(|(feature, _)| feature)
                 .chain(self.fixed.iter().copied()),
         );
         self.solver.work_on(features, &self.weights);
@@ -205,15 +205,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Each feature that has a coefficient, with its row.
-    fn rows(&self) -> impl Iterator<Item = (usize, &[f64])> {
-        let rows = self
-            .solver
-            .point
-            .coefficients
-            .chunks_exact(self.weights.outputs);
-        (self.solver.set.features.iter().copied().zip(rows))
-            .filter(|(_, row)| row.iter().any(|&value| value != 0.0))
+    fn terms(&self) -> Vec<Term<'_>> {
+        self.solver.set.terms(&self.solver.point.coefficients, self.weights.outputs)
     }
 
     fn solution(&self, problem: &Problem, lambda: f64) -> Solution {
@@ -231,7 +224,7 @@ impl<'a> Walk<'a> {
                 0.0
             },
         };
-        let mut rows: Vec<_> = self.rows().collect();
+        let mut rows = self.terms();
         rows.sort_by_key(|&(feature, _)| feature);
         for (feature, row) in rows {
             let of_class = |class: usize| match row {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::columns::Term;
 use super::penalty::Weights;
 use crate::math::{dot, sum};
 
@@ -78,6 +79,13 @@ impl WorkingSet {
             runs,
             length: self.l1.len(),
         }
+    }
+
+    /// Each feature that has a coefficient, with its row.
+    pub fn terms<'c>(&self, coefficients: &'c [f64], outputs: usize) -> Vec<Term<'c>> {
+        let mut terms: Vec<_> = self.features.iter().copied().zip(coefficients.chunks_exact(outputs)).collect();
+        terms.retain(|(_, row)| row.iter().any(|&value| value != 0.0));
+        terms
     }
 
     /// The penalty at `lambda = 1`.
