@@ -89,7 +89,7 @@ A tibble of class \code{cellverdict_cell_type_ranking} with a row for every cell
 best first:
 \itemize{
 \item \code{cell_type}, and its \code{auc} within folds; 0.5 is chance.
-\item \code{conf_low}, \code{conf_high}: a 95\% interval.
+\item \code{conf_low}, \code{conf_high}: an approximate 95\% interval.
 \item \code{status}: \code{"ranked"}, or why the type was skipped.
 \item \code{n_cells}, \code{n_donors}: what the type has.
 \item \code{cells_per_class}: the mean number on which a forest was grown. Types are comparable where it

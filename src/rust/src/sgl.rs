@@ -98,9 +98,9 @@ fn rs_sgl_paths(x: Robj, problem: List, settings: Robj, jobs: Robj, control: Lis
                     problem.solve(&job.lambda, settings.tolerance, task)
                 };
                 match &jobs[..] {
- [only] => Ok(vec![with_thread_awake(|| solve(only))?]),
- several => several.par_iter().map(solve).collect(),
- }
+                    [only] => Ok(vec![with_thread_awake(|| solve(only))?]),
+                    several => several.par_iter().map(solve).collect(),
+                }
             })
         })?;
         Ok(List::from_values(paths.iter().map(r_path)))

@@ -34,17 +34,30 @@ pub fn columns_of<'a>(design: &'a Design<'a>, outputs: usize) -> Box<dyn Columns
 }
 
 /// Fills `sums`, features x outputs, in parallel jobs of `size` features if there are several.
-pub fn in_jobs(sums: &mut [f64], features: &[usize], size: usize, job: impl Fn(&mut [f64], &[usize]) + Sync) {
+pub fn in_jobs(
+    sums: &mut [f64],
+    features: &[usize],
+    size: usize,
+    job: impl Fn(&mut [f64], &[usize]) + Sync,
+) {
     if features.len() < 2 * size {
         return job(sums, features);
     }
     let outputs = sums.len() / features.len();
-    (sums.par_chunks_mut(size * outputs).zip(features.par_chunks(size))).for_each(|(sums, features)| job(sums, features));
+    (sums
+        .par_chunks_mut(size * outputs)
+        .zip(features.par_chunks(size)))
+    .for_each(|(sums, features)| job(sums, features));
 }
 
 /// Adds terms to `link` in a few fixed shares of at least `size`. Those are added in order, so
 /// that the sum does not depend on the threads.
-pub fn in_shares(link: &mut [Lane], terms: &[Term], size: usize, add: impl Fn(&mut [Lane], &[Term]) + Sync) {
+pub fn in_shares(
+    link: &mut [Lane],
+    terms: &[Term],
+    size: usize,
+    add: impl Fn(&mut [Lane], &[Term]) + Sync,
+) {
     let shares = (terms.len() / size).min(8) & !1;
     if shares == 0 {
         return add(link, terms);
@@ -54,8 +67,13 @@ pub fn in_shares(link: &mut [Lane], terms: &[Term], size: usize, add: impl Fn(&m
         add(&mut partial, terms);
         partial
     };
-    let partials: Vec<_> = terms.par_chunks(terms.len().div_ceil(shares)).map(add_share).collect();
+    let partials: Vec<_> = terms
+        .par_chunks(terms.len().div_ceil(shares))
+        .map(add_share)
+        .collect();
     for partial in partials {
-        link.iter_mut().zip(partial).for_each(|(link, partial)| *link = link.zip(partial, |a, b| a + b));
+        link.iter_mut()
+            .zip(partial)
+            .for_each(|(link, partial)| *link = link.zip(partial, |a, b| a + b));
     }
 }

@@ -24,7 +24,14 @@ pub struct DenseColumns<'a> {
 impl<'a> DenseColumns<'a> {
     pub fn new(design: &'a Design<'a>, x: Dense<'a>, outputs: usize) -> Self {
         let (samples, features) = design.matrix.shape();
-        Self { design, x, outputs, bundles: samples.div_ceil(LANES), copies: Vec::new(), slots: vec![None; features + 1] }
+        Self {
+            design,
+            x,
+            outputs,
+            bundles: samples.div_ceil(LANES),
+            copies: Vec::new(),
+            slots: vec![None; features + 1],
+        }
     }
 
     fn copy(&self, feature: usize) -> &[Lane] {
@@ -32,7 +39,10 @@ impl<'a> DenseColumns<'a> {
     }
 
     fn job_size(&self) -> usize {
-        JOB_WORK.div_ceil(self.bundles * LANES * self.outputs).max(16).next_multiple_of(4)
+        JOB_WORK
+            .div_ceil(self.bundles * LANES * self.outputs)
+            .max(16)
+            .next_multiple_of(4)
     }
 }
 
@@ -45,16 +55,25 @@ impl Columns for DenseColumns<'_> {
         }
         let copy = |&feature: &usize| match self.design.scalings.get(feature) {
             // Padding samples weigh nothing, so their values do not matter.
-            Some(scaling) => bundle(self.x.column(feature)).map(|lane| lane.map(|value| (value - scaling.center) * scaling.factor)).collect(),
+            Some(scaling) => bundle(self.x.column(feature))
+                .map(|lane| lane.map(|value| (value - scaling.center) * scaling.factor))
+                .collect(),
             None => vec![Lane([self.design.intercept_value(); LANES]); self.bundles].into(),
         };
-        self.copies.par_extend(new.par_iter().with_min_len(self.design.job_size() / 4 + 1).map(copy));
+        self.copies.par_extend(
+            new.par_iter()
+                .with_min_len(self.design.job_size() / 4 + 1)
+                .map(copy),
+        );
     }
 
     fn multiply(&self, link: &mut [Lane], terms: &[Term]) {
         in_shares(link, terms, self.job_size(), |link, terms| {
             for (block, link) in link.chunks_mut(BLOCK * self.outputs).enumerate() {
-                let terms: Vec<_> = terms.iter().map(|&(feature, row)| (&self.copy(feature)[block * BLOCK..], row)).collect();
+                let terms: Vec<_> = terms
+                    .iter()
+                    .map(|&(feature, row)| (&self.copy(feature)[block * BLOCK..], row))
+                    .collect();
                 add_products(link, &terms, self.outputs);
             }
         });
@@ -64,7 +83,10 @@ impl Columns for DenseColumns<'_> {
         in_jobs(gradient, features, self.job_size(), |gradient, features| {
             gradient.fill(0.0);
             for (block, residual) in residual.chunks(BLOCK * self.outputs).enumerate() {
-                let columns: Vec<_> = features.iter().map(|&feature| &self.copy(feature)[block * BLOCK..]).collect();
+                let columns: Vec<_> = features
+                    .iter()
+                    .map(|&feature| &self.copy(feature)[block * BLOCK..])
+                    .collect();
                 add_dots(gradient, &columns, residual, self.outputs);
             }
         });

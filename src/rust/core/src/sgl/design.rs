@@ -307,9 +307,15 @@ impl Residuals {
 pub fn sparse_dot(rows: &[i32], values: &[f64], dense: &[f64]) -> f64 {
     let (rows, values) = (rows.chunks_exact(4), values.chunks_exact(4));
     let term = |(&row, value): (&i32, &f64)| value * dense[row as usize];
-    let rest: f64 = rows.remainder().iter().zip(values.remainder()).map(term).sum();
+    let rest: f64 = rows
+        .remainder()
+        .iter()
+        .zip(values.remainder())
+        .map(term)
+        .sum();
     rows.zip(values).fold(rest, |total, (rows, values)| {
-        let pair = |at: usize| term((&rows[at], &values[at])) + term((&rows[at + 1], &values[at + 1]));
+        let pair =
+            |at: usize| term((&rows[at], &values[at])) + term((&rows[at + 1], &values[at + 1]));
         total + (pair(0) + pair(2))
     })
 }

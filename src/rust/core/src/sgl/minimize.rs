@@ -147,7 +147,10 @@ impl<'a> Minimizer<'a> {
     /// The loss at some coefficients, and its derivative by the links.
     fn evaluate(&self, coefficients: Vec<f64>) -> (Point, Vec<Lane>) {
         let mut table = self.loss.new_table();
-        self.columns.multiply(&mut table, &self.set.terms(&coefficients, self.loss.outputs));
+        self.columns.multiply(
+            &mut table,
+            &self.set.terms(&coefficients, self.loss.outputs),
+        );
         (
             Point {
                 coefficients,

@@ -146,7 +146,11 @@ impl<'a> Walk<'a> {
         } else {
             scan.lambda_max(&weights)
         };
-        let both_classes = if weights.outputs == 1 && problem.penalty.alpha < 1.0 { SQRT_2 } else { 1.0 };
+        let both_classes = if weights.outputs == 1 && problem.penalty.alpha < 1.0 {
+            SQRT_2
+        } else {
+            1.0
+        };
         let residual_factor =
             both_classes * (1.0 + problem.design.hidden_offset / problem.design.intercept_value());
         Ok(Self {
@@ -173,7 +177,9 @@ impl<'a> Walk<'a> {
         let guess = lambda / shrinkage * (1.0 - SCREENING_MARGIN);
         let mut features = self.scan.violations(guess, &self.weights).features;
         features.extend(
-            self.terms().into_iter().map(|(feature, _)| feature)
+            self.terms()
+                .into_iter()
+                .map(|(feature, _)| feature)
                 .chain(self.fixed.iter().copied()),
         );
         self.solver.work_on(features, &self.weights);
@@ -206,7 +212,9 @@ impl<'a> Walk<'a> {
     }
 
     fn terms(&self) -> Vec<Term<'_>> {
-        self.solver.set.terms(&self.solver.point.coefficients, self.weights.outputs)
+        self.solver
+            .set
+            .terms(&self.solver.point.coefficients, self.weights.outputs)
     }
 
     fn solution(&self, problem: &Problem, lambda: f64) -> Solution {

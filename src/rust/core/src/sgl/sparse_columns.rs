@@ -30,12 +30,24 @@ pub struct SparseColumns<'a> {
 
 impl<'a> SparseColumns<'a> {
     pub fn new(design: &'a Design<'a>, x: Sparse<'a>, outputs: usize) -> Self {
-        Self { design, x, outputs, columns: Vec::new(), slots: vec![0; x.pointers.len()], rows: Vec::new(), values: Vec::new() }
+        Self {
+            design,
+            x,
+            outputs,
+            columns: Vec::new(),
+            slots: vec![0; x.pointers.len()],
+            rows: Vec::new(),
+            values: Vec::new(),
+        }
     }
 
     fn column(&self, feature: usize) -> (&[i32], &[f64], f64) {
         let Column { entries, shift } = &self.columns[self.slots[feature] as usize];
-        (&self.rows[entries.clone()], &self.values[entries.clone()], *shift)
+        (
+            &self.rows[entries.clone()],
+            &self.values[entries.clone()],
+            *shift,
+        )
     }
 
     fn job_size(&self) -> usize {
@@ -44,9 +56,20 @@ impl<'a> SparseColumns<'a> {
     }
 
     /// `sums[feature, output] = product(column, the output's values, their total)`.
-    fn products(&self, sums: &mut [f64], features: &[usize], table: &[Lane], product: impl Fn((&[i32], &[f64], f64), &[f64], f64) -> f64 + Sync) {
-        let by_output: Vec<_> = (0..self.outputs).map(|output| unbundle(table, self.outputs, output, self.x.samples)).collect();
-        let totals: Vec<f64> = by_output.iter().map(|values| sum([values], |[value]| value)).collect();
+    fn products(
+        &self,
+        sums: &mut [f64],
+        features: &[usize],
+        table: &[Lane],
+        product: impl Fn((&[i32], &[f64], f64), &[f64], f64) -> f64 + Sync,
+    ) {
+        let by_output: Vec<_> = (0..self.outputs)
+            .map(|output| unbundle(table, self.outputs, output, self.x.samples))
+            .collect();
+        let totals: Vec<f64> = by_output
+            .iter()
+            .map(|values| sum([values], |[value]| value))
+            .collect();
         in_jobs(sums, features, self.job_size(), |sums, features| {
             for (sums, &feature) in sums.chunks_exact_mut(self.outputs).zip(features) {
                 for ((sum, values), &total) in sums.iter_mut().zip(&by_output).zip(&totals) {
@@ -68,11 +91,15 @@ impl Columns for SparseColumns<'_> {
             if let Some(scaling) = self.design.scalings.get(feature) {
                 let (rows, values) = self.x.column(feature);
                 self.rows.extend_from_slice(rows);
-                self.values.extend(values.iter().map(|value| value * scaling.factor));
+                self.values
+                    .extend(values.iter().map(|value| value * scaling.factor));
                 shift = scaling.center * scaling.factor;
             }
             self.slots[feature] = self.columns.len() as u32;
-            self.columns.push(Column { entries: start..self.rows.len(), shift });
+            self.columns.push(Column {
+                entries: start..self.rows.len(),
+                shift,
+            });
         }
     }
 
@@ -83,9 +110,15 @@ impl Columns for SparseColumns<'_> {
                 for &(feature, row) in terms.iter().filter(|(_, row)| row[output] != 0.0) {
                     let ((rows, values, shift), coefficient) = (self.column(feature), row[output]);
                     total_shift += coefficient * shift;
-                    rows.iter().zip(values).for_each(|(&row, value)| sums[row as usize] += coefficient * value);
+                    rows.iter()
+                        .zip(values)
+                        .for_each(|(&row, value)| sums[row as usize] += coefficient * value);
                 }
-                for (link, lane) in link[output..].iter_mut().step_by(self.outputs).zip(bundle(&sums)) {
+                for (link, lane) in link[output..]
+                    .iter_mut()
+                    .step_by(self.outputs)
+                    .zip(bundle(&sums))
+                {
                     *link = lane.map(|value| value - total_shift);
                 }
             }
@@ -93,13 +126,28 @@ impl Columns for SparseColumns<'_> {
     }
 
     fn correlate(&self, gradient: &mut [f64], features: &[usize], residual: &[Lane]) {
-        self.products(gradient, features, residual, |(rows, values, shift), residual, total| sparse_dot(rows, values, residual) - shift * total);
+        self.products(
+            gradient,
+            features,
+            residual,
+            |(rows, values, shift), residual, total| {
+                sparse_dot(rows, values, residual) - shift * total
+            },
+        );
     }
 
     fn weigh_squares(&self, diagonal: &mut [f64], features: &[usize], weights: &[Lane]) {
-        self.products(diagonal, features, weights, |(rows, values, shift), weights, total| {
-            let stored = rows.iter().zip(values).map(|(&row, value)| value * (value - 2.0 * shift) * weights[row as usize]);
-            stored.sum::<f64>() + shift * shift * total
-        });
+        self.products(
+            diagonal,
+            features,
+            weights,
+            |(rows, values, shift), weights, total| {
+                let stored = rows
+                    .iter()
+                    .zip(values)
+                    .map(|(&row, value)| value * (value - 2.0 * shift) * weights[row as usize]);
+                stored.sum::<f64>() + shift * shift * total
+            },
+        );
     }
 }

@@ -83,7 +83,12 @@ impl WorkingSet {
 
     /// Each feature that has a coefficient, with its row.
     pub fn terms<'c>(&self, coefficients: &'c [f64], outputs: usize) -> Vec<Term<'c>> {
-        let mut terms: Vec<_> = self.features.iter().copied().zip(coefficients.chunks_exact(outputs)).collect();
+        let mut terms: Vec<_> = self
+            .features
+            .iter()
+            .copied()
+            .zip(coefficients.chunks_exact(outputs))
+            .collect();
         terms.retain(|(_, row)| row.iter().any(|&value| value != 0.0));
         terms
     }
