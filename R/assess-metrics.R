@@ -86,6 +86,8 @@ interval_rows <- function(about, estimates, bounds) {
 metric_interval <- function(metric, estimate, error, donors, reach) {
   if (metric %in% c("log_loss", "brier")) {
     bounds <- estimate * exp(c(-1, 1) * reach * max(error / estimate, 1 / donors, na.rm = TRUE))
+    # When every donor is predicted well, the errors that have not been seen yet set the bound.
+    bounds[2] <- max(bounds[2], estimate + if (metric == "brier") 0.7 / donors else 2 / donors)
     return(pmin(bounds, if (metric == "brier") 1 else Inf))
   }
   # Wilson's interval, for as many trials as would give this standard error.

@@ -15,9 +15,12 @@
 #' * `log_loss` (probabilities are floored at 1e-6) and `brier`: weighted by `class_weights`.
 #'
 #' # Intervals and tests
+#' Estimates and intervals describe the models that were tested, each trained without its test set.
+#' A fit to all donors tends to be better, in a small cohort by more than the interval allows.
+#'
 #' The 95% intervals come from 1,000 resamples of the donors. Resampling predictions misses the
-#' variation that comes from training, so their standard errors are widened by 30%, which gives
-#' the stated coverage in simulation. Accuracy and AUC get Wilson's interval, which does not
+#' variation that comes from training, so their standard errors are widened by 30%, a factor
+#' set by simulation. Accuracy and AUC get Wilson's interval, which does not
 #' collapse at a perfect score. With `split_by()`, they describe the batches at hand, not new ones.
 #'
 #' Each permutation shuffles the classes between donors, or within a donor that has several, and

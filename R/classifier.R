@@ -10,7 +10,7 @@
 #' `rule = "one_se"` takes the best normalisation and `alpha`, then the largest lambda whose score
 #' is within one standard error (over donors) of the best. On the default path it takes the
 #' empty model instead, unless some setting makes the held-out classes 200 times as likely as that
-#' does (or, with few donors, removes 70% of its log loss). Fewer than one pure-noise cohort in ten
+#' does (or beats its log loss by four standard errors). Fewer than one pure-noise cohort in ten
 #' then gets a signature; the price is that a faint signal can be missed. The protocol of the original paper is
 #' `class_weights = "none"`, `metric = "accuracy"`, `rule = "best"` and 20 log-spaced values of
 #' `lambda` from 0.2 to 0.01.

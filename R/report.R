@@ -104,12 +104,12 @@ html_figure <- function(plot, caption, height = 4.5) {
   htmltools::tags$figure(image, htmltools::tags$figcaption(caption))
 }
 
-cohort_table <- function(donor, class) {
-  known <- !is.na(class)
+cohort_table <- function(donor, classes) {
+  known <- !is.na(classes)
   counts <- tibble::tibble(
-    class = levels(class),
-    samples = tabulate(class, nlevels(class)),
-    donors = as.integer(colSums(donor_classes(donor[known], class[known])))
+    class = levels(classes),
+    samples = tabulate(classes, nlevels(classes)),
+    donors = as.integer(colSums(donor_classes(donor[known], classes[known])))
   )
-  html_table(counts, if (nlevels(class) == 2) "The second class is the positive one." else "The classes.")
+  html_table(counts, if (nlevels(classes) == 2) "The second class is the positive one." else "The classes.")
 }

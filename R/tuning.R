@@ -87,16 +87,17 @@ score_links <- function(links, cohort, rows, metric) {
   probabilities <- t(softmax(matrix(links, dim(links)[1])))
   truth <- rep(as.integer(cohort$classes[rows]), steps)
   loss <- matrix(sample_log_loss(probabilities, truth), ncol = steps)
-  values <- if (metric == "log_loss") loss else matrix(predicted_class(probabilities) == truth, ncol = steps)
   weights <- scoring_weights(cohort, rows)
-  score <- colSums(weights * values)
-  by_donor <- rowsum(weights * (values - rep(score, each = length(rows))), cohort$samples$donor[rows], FALSE)
-  tibble::new_tibble(list(
-    step = seq_len(steps),
-    score = score,
-    std_error = sqrt(colSums(by_donor^2) * nrow(by_donor) / (nrow(by_donor) - 1)),
-    log_loss = colSums(weights * loss)
-  ))
+  mean_and_error <- function(values) {
+    mean <- colSums(weights * values)
+    deviations <- weights * (values - rep(mean, each = length(rows)))
+    by_donor <- rowsum(deviations, cohort$samples$donor[rows], reorder = FALSE)
+    list(mean, sqrt(colSums(by_donor^2) * nrow(by_donor) / (nrow(by_donor) - 1)))
+  }
+  correct <- function() matrix(predicted_class(probabilities) == truth, ncol = steps)
+  log_loss <- mean_and_error(loss)
+  columns <- c(list(seq_len(steps)), if (metric == "log_loss") log_loss else mean_and_error(correct()), log_loss)
+  tibble::new_tibble(set_names(columns, c("step", "score", "std_error", "log_loss", "log_loss_error")))
 }
 
 # Some of 360 settings beat the empty model by a standard error on over a third of pure-noise
@@ -107,9 +108,10 @@ least_likelihood_ratio <- 200
 beats_empty_model <- function(grid, cohort, rows) {
   units <- row_keys(list(cohort$samples$donor[rows], cohort$classes[rows]))
   independent <- 1 / sum(rowsum(scoring_weights(cohort, rows), units)^2)
+  best <- which.min(grid$log_loss)
   # A handful of donors cannot reach that ratio, however well they are predicted.
-  needed <- min(log(least_likelihood_ratio) / independent, 0.7 * grid$log_loss[1])
-  grid$log_loss[1] - min(grid$log_loss) > needed
+  needed <- min(log(least_likelihood_ratio) / independent, 4 * grid$log_loss_error[best])
+  grid$log_loss[1] - grid$log_loss[best] > needed
 }
 
 # Ties go to the largest lambda, then to the least log loss.

@@ -34,34 +34,53 @@ if (wanted("null")) {
   }
 }
 
-# The truth is how the model fitted to the whole cohort does on 600 new donors.
-true_metrics <- function(model, training, future) {
-  fit <- suppressMessages(fit_classifier(training, "condition", model = model, features = features, folds = 4))
-  p <- suppressWarnings(suppressMessages(predict(fit, future)))$.pred_disease
-  ill <- future$samples$condition == "disease"
-  right <- ifelse(ill, p, 1 - p)
-  balanced <- function(values) mean(tapply(values, ill, mean))
-  c(
-    balanced((round(p, 9) > 0.5) == ill), mean(outer(p[ill], p[!ill], function(a, b) (a > b) + (a == b) / 2)),
-    balanced(-log(pmax(right, 1e-6))), balanced((1 - right)^2)
-  )
+# The assessment of a cohort's first `n` donors, and how its models and a fit to all `n` do on the
+# other donors. Only the package's internals can show the very models that were assessed new data.
+assess_with_truth <- function(pb, n, models, features) {
+  cohort <- suppressMessages(new_cohort(rlang::env(
+    pb = pb, outcome = "condition", features = features, class_weights = "balanced", threads = 1
+  )))
+  is_future <- stats::ave(cohort$rows, cohort$classes, FUN = seq_along) > n / 2
+  future <- cohort$rows[is_future]
+  rows <- cohort$rows <- cohort$rows[!is_future]
+  tuning <- list(metric = "log_loss", rule = "one_se", folds = 6, controls = 0)
+  jobs <- assessment_jobs(cohort, split_kfold(5), NULL, 0, tuning, NULL)
+  whole <- utils::modifyList(jobs[[1]], list(
+    name = "whole", training = rows, held_out = integer(), test_set = character(),
+    fold = make_folds(cohort$samples$donor[rows], cohort$classes[rows], 6, FALSE)
+  ))
+  predictions <- bind_tables(lapply(c(jobs, list(whole)), function(job) {
+    job$held_out <- c(job$held_out, future)
+    job$test_set <- c(job$test_set, rep("future", length(future)))
+    split_assessor(cohort, models, tuning, NULL)(job, 1)$predictions
+  }))
+  truth <- function(rows) unlist(resampled_metrics(predictions[rows, ], TRUE, 0))
+  is_new <- predictions$test_set == "future"
+  c(score_predictions(predictions[!is_new, ], TRUE)$metrics, list(
+    assessed = truth(is_new & predictions$split != "whole"),
+    whole = truth(predictions$split == "whole")
+  ))
 }
+environment(assess_with_truth) <- asNamespace("cellverdict")
 
 if (wanted("coverage")) {
-  for (design in list(c(40, 0), c(40, 0.25), c(100, 0.25), c(24, 0.6), c(60, 0.6))) {
+  for (design in list(c(40, 0), c(40, 0.25), c(100, 0.25), c(24, 0.6), c(60, 0.45))) {
     set.seed(1)
-    covered <- vapply(seq_len(cohorts), function(seed) {
-      pb <- cohort_of(seed, n_donors = design[1] + 600, effect = design[2])
-      is_training <- ave(pb$samples$age, pb$samples$condition, FUN = seq_along) <= design[1] / 2
-      training <- subset(pb, is_training)
-      metrics <- tidy(assess(training, models = models))
-      truth <- unlist(lapply(models, true_metrics, training, subset(pb, !is_training)))
-      c(truth >= metrics$conf_low & truth <= metrics$conf_high, truth[2])
-    }, double(13))
-    cat("Coverage,", design[1], "donors, effect", design[2], "(true AUC", round(mean(covered[13, ]), 2), "):\n")
-    print(matrix(rowMeans(covered)[1:12], 3, byrow = TRUE, dimnames = list(
-      names(models), c("balanced_accuracy", "auc", "log_loss", "brier")
-    )), digits = 2)
+    covered <- lapply(1000 + seq_len(cohorts), function(seed) {
+      pb <- cohort_of(seed, n_donors = design[1] + 300, effect = design[2])
+      run <- assess_with_truth(pb, design[1], models, features)
+      above <- function(truth) truth >= run$conf_low
+      below <- function(truth) truth <= run$conf_high
+      is_loss <- run$metric %in% c("log_loss", "brier")
+      shares <- rbind(
+        "the assessed models" = above(run$assessed) & below(run$assessed),
+        "the fit to all donors" = above(run$whole) & below(run$whole),
+        "that fit is no worse" = ifelse(is_loss, below(run$whole), above(run$whole))
+      )
+      `colnames<-`(shares, paste(run$model, abbreviate(run$metric, 3)))
+    })
+    cat("Coverage with", design[1], "donors and effect", design[2], "\n")
+    print(round(Reduce(`+`, covered) / cohorts, 2), width = 200)
   }
 }
 

@@ -87,10 +87,8 @@ pub fn fold<const N: usize>(
         }
         total = fold_lanes(partial, &combine);
     }
-    for at in whole..length {
-        total = combine(total, term(from_fn(|slice| slices[slice][at])));
-    }
-    total
+    let rest = (whole..length).map(|at| term(from_fn(|slice| slices[slice][at])));
+    rest.fold(total, combine)
 }
 
 #[inline(always)]
