@@ -62,14 +62,13 @@ metrics_table <- function(metrics) {
 describe_assessment <- function(x) {
   empty <- x$chosen$model[x$chosen$n_genes == 0]
   empty <- table(empty[!empty %in% c("covariates_only", "composition_only")])
-  splits <- length(unique(x$chosen$split))
   c(
     sentence("{nrow(x$samples)} samples of {length(unique(x$samples$donor))} donors:
               {describe_classes(x$samples$class)}"),
     paste("Assessed by", describe_split(x$settings$split)),
     if (length(empty) > 0 && x$settings$features$n_genes > 0) {
-      sentence("No gene was chosen by {paste(names(empty), 'in', empty)} of {splits} training
-                set{?s}.")
+      sentence("No gene was chosen by {paste(names(empty), 'in', empty)} of
+                {length(unique(x$chosen$split))} training set{?s}.")
     },
     if (!all(x$chosen$converged)) "Some fits are not certified as optimal."
   )
@@ -78,7 +77,10 @@ describe_assessment <- function(x) {
 #' @export
 print.cellverdict_assessment <- function(x, ...) {
   check_format(x)
-  print_lines("<assessment> of {.val {x$settings$outcome}}, with 95% intervals", describe_assessment(x))
+  print_lines(
+    "<assessment> of {.val {x$settings$outcome}}, with 95% intervals",
+    describe_assessment(x)
+  )
   print(as.data.frame(metrics_table(x$metrics)), row.names = FALSE, right = FALSE)
   invisible(x)
 }
@@ -99,11 +101,20 @@ autoplot.cellverdict_assessment <- function(object, type = "metrics", ...) {
 
 plot_metrics <- function(metrics) {
   models <- unique(metrics$model)
-  titles <- c("Balanced accuracy", "AUC", "Log loss (less is better)", "Brier score (less is better)")
+  titles <- c(
+    "Balanced accuracy",
+    "AUC",
+    "Log loss (less is better)",
+    "Brier score (less is better)"
+  )
   metrics$metric <- factor(metrics$metric, metric_names, titles)
   metrics$model <- factor(metrics$model, rev(models))
-  ggplot2::ggplot(metrics[!is.na(metrics$estimate), ], ggplot2::aes(.data$estimate, .data$model, colour = .data$model)) +
-    ggplot2::geom_pointrange(ggplot2::aes(xmin = .data$conf_low, xmax = .data$conf_high), show.legend = FALSE) +
+  mapping <- ggplot2::aes(
+    .data$estimate, .data$model,
+    xmin = .data$conf_low, xmax = .data$conf_high, colour = .data$model
+  )
+  ggplot2::ggplot(metrics[!is.na(metrics$estimate), ], mapping) +
+    ggplot2::geom_pointrange(show.legend = FALSE) +
     ggplot2::facet_wrap("metric", scales = "free_x") +
     scale_groups("Model", models) +
     ggplot2::labs(x = "Held-out estimate, with its 95% interval", y = NULL) +
@@ -116,7 +127,11 @@ plot_curves <- function(assessment, curve) {
   points <- bind_tables(lapply(shown_classes(assessment), function(class) {
     bind_tables(lapply(models, function(rows) {
       probability <- predicted_probabilities(rows)[, match(class, assessment$classes)]
-      tibble::tibble(model = rows$model[1], class = class, !!!curve(probability, rows$class == class, rows))
+      tibble::tibble(
+        model = rows$model[1],
+        class = class,
+        !!!curve(probability, rows$class == class, rows)
+      )
     }))
   }))
   points <- points[is.finite(points$x + points$y), ]
@@ -174,7 +189,7 @@ plot_confusion <- function(predictions) {
     ggplot2::geom_tile(colour = "white") +
     ggplot2::geom_text(ggplot2::aes(label = .data$n)) +
     ggplot2::facet_wrap("model") +
-    ggplot2::scale_fill_gradient("Share of the\ntrue class", low = "#F4F8FB", high = "#56B4E9", limits = 0:1) +
+    ggplot2::scale_fill_gradient("Share of row", low = "#F4F8FB", high = "#56B4E9", limits = 0:1) +
     ggplot2::scale_y_discrete(limits = rev) +
     ggplot2::coord_equal() +
     ggplot2::labs(x = "Predicted class", y = "True class") +

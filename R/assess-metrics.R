@@ -104,7 +104,11 @@ permutation_p_values <- function(metrics, scores) {
   unlist(Map(metrics$model, metrics$metric, USE.NAMES = FALSE, f = function(model, metric) {
     sign <- if (metric %in% c("log_loss", "brier")) -1 else 1
     merit <- round(sign * vapply(scores, function(x) x$estimates[[model]][metric, 1], 0), 9)
-    tuned <- if (model %in% names(scores[[1]]$tie_breaks)) model else sub("_recalibrated$", "", model)
+    tuned <- if (model %in% names(scores[[1]]$tie_breaks)) {
+      model
+    } else {
+      sub("_recalibrated$", "", model)
+    }
     tie_break <- vapply(scores, function(x) x$tie_breaks[[tuned]], 0)
     as_good <- merit > merit[1] | (merit == merit[1] & tie_break >= tie_break[1])
     if (is.na(merit[1])) NA_real_ else mean(as_good, na.rm = TRUE)

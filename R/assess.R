@@ -44,8 +44,8 @@
 #' * `predictions`: a row for each model and held-out sample, with `model`, `split`, `test_set`,
 #'   `sample`, `donor`, the true `class`, `.pred_class` and `.pred_<class>`.
 #' * `chosen`: what [glance()] says of each `model` in each `split`.
-#' * `genes`: for each `model`, the share of the training sets (`frequency`) in which a `cell_type` and
-#'   `gene` was among its [important_features()].
+#' * `genes`: for each `model`, the share of the training sets (`frequency`) in which a `cell_type`
+#'   and `gene` was among its [important_features()].
 #' @seealso [class_accuracy()] and [autoplot.cellverdict_assessment()].
 #' @examples
 #' pb <- pseudobulk(simulate_cohort(n_donors = 24, n_genes = 200, seed = 1), "sample", "cell_type")
@@ -77,12 +77,16 @@ assess_classifier <- function(pb, outcome, ...,
   tuning <- c(tuning_settings(metric, rule), list(folds = folds, controls = controls))
   cohort <- new_cohort(call)
   models <- with_baselines(named_models(models), cohort)
-  groups <- if (split$type == "by") grouping_column(pb, split$column, !is.na(cohort$classes), "column")
+  groups <- if (split$type == "by") {
+    grouping_column(pb, split$column, !is.na(cohort$classes), "column")
+  }
 
   jobs <- assessment_jobs(cohort, split, groups, permutations, tuning, call)
   fewest <- min(vapply(jobs, function(job) max(job$fold), 0))
   if (fewest < folds) {
-    inform_user(c(i = "Tuning on as few as {fewest} inner folds, not {folds}: a class has few donors."))
+    inform_user(c(
+      i = "Tuning on as few as {fewest} inner folds, not {folds}: a class has few donors."
+    ))
   }
   bar <- if (is.null(BPPARAM)) cli::cli_progress_bar("Assessing", total = length(jobs))
   results <- map_jobs(jobs, split_assessor(cohort, models, tuning, bar), BPPARAM, threads)
@@ -110,7 +114,8 @@ assess_classifier <- function(pb, outcome, ...,
     features = learned,
     left_out = list(cells = pb$left_out, samples = pb$samples$sample[-cohort$rows]),
     settings = c(tuning, mget(c(
-      "outcome", "models", "split", "permutations", "features", "covariates", "batch", "class_weights"
+      "outcome", "models", "split", "permutations", "features", "covariates", "batch",
+      "class_weights"
     )))
   )))
 }
@@ -125,7 +130,9 @@ count_genes <- function(genes, splits) {
 
 named_models <- function(models, call = caller_env()) {
   if (inherits(models, "cellverdict_model")) models <- list(models)
-  if (!is.list(models) || length(models) == 0) abort_argument(models, "a list of models", "models", call)
+  if (!is.list(models) || length(models) == 0) {
+    abort_argument(models, "a list of models", "models", call)
+  }
   for (model in models) check_class(model, "cellverdict_model", "model_sgl", "models", call)
   names(models) <- ifelse(nzchar(names2(models)), names2(models), vapply(models, `[[`, "", "name"))
   if (anyDuplicated(names(models))) {
@@ -150,16 +157,34 @@ assessment_jobs <- function(cohort, split, groups, permutations, tuning, call) {
   design <- list(
     y = as.integer(real[rows]),
     donor = match(cohort$samples$donor[rows], unique(cohort$samples$donor[rows])),
-    batch = paste(as.integer(cohort$batches[rows]), as.integer(groups[rows]), character(length(rows)))
+    batch = paste(
+      as.integer(cohort$batches[rows]),
+      as.integer(groups[rows]),
+      character(length(rows))
+    )
   )
   unlist(recursive = FALSE, lapply(0:permutations, function(round) {
     if (round > 0) cohort$classes[rows] <- levels(real)[permute_outcome(design, 1)]
     lapply(make_splits(split, cohort, groups, round == 0, call), function(job) {
       check_batches_separable(cohort, job$training, call)
       training <- job$training
-      fold <- make_folds(cohort$samples$donor[training], cohort$classes[training], tuning$folds, FALSE)
+      fold <- make_folds(
+        cohort$samples$donor[training],
+        cohort$classes[training],
+        tuning$folds,
+        FALSE
+      )
       controls <- draw_controls(job, cohort, tuning$controls, call)
-      c(job, list(round = round, classes = cohort$classes, fold = fold, controls = controls, seed = draw_seed()))
+      c(
+        job,
+        list(
+          round = round,
+          classes = cohort$classes,
+          fold = fold,
+          controls = controls,
+          seed = draw_seed()
+        )
+      )
     })
   }))
 }
@@ -171,7 +196,8 @@ draw_controls <- function(job, cohort, n, call) {
     candidates <- which(is_first & job$test_set == test_set)
     if (length(candidates) < n) {
       abort_input(c(
-        "Every test set needs {n} sample{?s} of {.val {levels(cohort$classes)[1]}} as {.arg controls}.",
+        "Every test set needs {n} sample{?s} of {.val {levels(cohort$classes)[1]}} as
+         {.arg controls}.",
         x = "{.val {test_set}} has {length(candidates)}."
       ), call = call)
     }
@@ -207,15 +233,27 @@ predict_held_out <- function(fit, name, job, cohort, threads) {
   inputs <- set_names(list(cohort_input(fit, cohort, rows, threads)), name)
   if (length(job$controls) > 0 && !identical(fit$model$uses, "covariates")) {
     fit$reference <- learn_reference(fit, cohort, job$training, threads)
-    inputs[[paste0(name, "_recalibrated")]] <- recalibrate(fit, inputs[[1]], job$controls, job$test_set)
+    inputs[[paste0(name, "_recalibrated")]] <- recalibrate(
+      fit,
+      inputs[[1]],
+      job$controls,
+      job$test_set
+    )
   }
   donor <- cohort$samples$donor[rows]
   scored <- !donor %in% donor[job$controls]
   bind_tables(Map(inputs, names(inputs), f = function(input, name) {
     probabilities <- class_probabilities(model_link(fit, input, threads), fit$classes)
-    about <- list(model = rep(name, length(rows)), split = rep(job$name, length(rows)), test_set = job$test_set)
+    about <- list(
+      model = rep(name, length(rows)),
+      split = rep(job$name, length(rows)),
+      test_set = job$test_set
+    )
     tibble::new_tibble(c(
-      about, cohort$samples[rows, ], list(class = cohort$classes[rows]), prediction_columns(probabilities)
+      about,
+      cohort$samples[rows, ],
+      list(class = cohort$classes[rows]),
+      prediction_columns(probabilities)
     ))[scored, ]
   }))
 }

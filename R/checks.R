@@ -63,8 +63,12 @@ check_string <- function(x, allow_null = FALSE, arg = caller_arg(x), call = call
   if (!is_string(x) && !(allow_null && is.null(x))) abort_argument(x, "one string", arg, call)
 }
 
+is_names <- function(x, several) {
+  is.character(x) && !anyNA(x) && (length(x) == 1 || (several && length(x) > 1))
+}
+
 check_choice <- function(x, choices, several = FALSE, arg = caller_arg(x), call = caller_env()) {
-  if (!is.character(x) || length(x) == 0 || (!several && length(x) > 1) || !all(x %in% choices)) {
+  if (!is_names(x, several) || !all(x %in% choices)) {
     listed <- paste0("\"", choices, "\"", collapse = ", ")
     abort_argument(x, paste(if (several) "one or more of" else "one of", listed), arg, call)
   }
@@ -76,7 +80,9 @@ check_numbers <- function(x, min = -Inf, max = Inf, whole = FALSE, size = NULL, 
     return(invisible())
   }
   sized <- if (is.null(size)) length(x) > 0 else length(x) == size
-  if (!is.numeric(x) || !sized || !all(is.finite(x) & x >= min & x <= max & (!whole | x == x %/% 1))) {
+  if (
+    !is.numeric(x) || !sized || !all(is.finite(x) & x >= min & x <= max & (!whole | x == x %/% 1))
+  ) {
     abort_argument(x, describe_numbers(min, max, whole, size), arg, call)
   }
 }
@@ -116,7 +122,7 @@ check_columns <- function(x, columns, several = FALSE, allow_null = FALSE,
   if (allow_null && is.null(x)) {
     return(invisible())
   }
-  if (!is.character(x) || anyNA(x) || length(x) == 0 || (!several && length(x) > 1)) {
+  if (!is_names(x, several)) {
     abort_argument(x, if (several) "names of columns" else "the name of a column", arg, call)
   }
   absent <- setdiff(x, columns)

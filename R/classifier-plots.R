@@ -38,7 +38,9 @@ most_lines <- 1000
 path_lines <- function(fit, threshold, call) {
   terms <- path_table(fit, "...", call)
   terms <- terms[terms$class %in% shown_classes(fit) & terms$kind != "covariate", ]
-  by_size <- terms$feature[order(-abs(terms$estimate))][seq_len(sum(abs(terms$estimate) >= threshold))]
+  by_size <- terms$feature[order(-abs(terms$estimate))][seq_len(sum(
+    abs(terms$estimate) >= threshold
+  ))]
   terms <- terms[terms$feature %in% utils::head(unique(by_size), most_lines), ]
   terms$group <- terms$cell_type
   complete_paths(terms, solution_values(fit$path$solutions, "lambda"))
@@ -65,6 +67,7 @@ plot_tuning <- function(fit) {
   grid <- fit$tuning
   forest <- !is.null(fit$forest)
   grid$x <- if (forest) grid$mtry else grid$lambda
+  guide <- if (forest) "none" else "legend"
   grid$line <- factor(if (forest) "forest" else grid$alpha)
   grid$normalization[is.na(grid$normalization)] <- "no expression"
   chosen <- ggplot2::aes(ymin = .data$score - .data$std_error, ymax = .data$score + .data$std_error)
@@ -73,7 +76,7 @@ plot_tuning <- function(fit) {
     ggplot2::geom_pointrange(chosen, grid[grid$chosen, ], colour = "black") +
     ggplot2::facet_wrap("normalization") +
     (if (forest) ggplot2::scale_x_log10("mtry") else scale_lambda()) +
-    ggplot2::scale_colour_viridis_d(expression(alpha), end = 0.9, guide = if (forest) "none" else "legend") +
+    ggplot2::scale_colour_viridis_d(expression(alpha), end = 0.9, guide = guide) +
     ggplot2::labs(
       y = paste("Held-out", sub("_", " ", fit$settings$metric)),
       caption = "Black: the chosen setting, with its standard error"
@@ -97,6 +100,6 @@ plot_signature <- function(fit, n_terms) {
     ggplot2::geom_col() +
     ggplot2::facet_wrap("class", nrow = 1) +
     scale_cell_types(cohort_cell_types(fit), "fill") +
-    ggplot2::labs(x = if (forest) "Gini importance (0 to 100)" else "Standardised coefficient", y = NULL) +
+    ggplot2::labs(x = if (forest) "Gini importance" else "Standardised coefficient", y = NULL) +
     theme_cellverdict()
 }

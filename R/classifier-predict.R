@@ -38,7 +38,15 @@
 predict.cellverdict_fit <- function(object, new_data, controls = NULL, ..., min_matched = 0.5,
                                     threads = getOption("cellverdict.threads", 2)) {
   check_required(new_data)
-  input <- prediction_input(object, new_data, controls, min_matched, threads, ..., call = current_env())
+  input <- prediction_input(
+    object,
+    new_data,
+    controls,
+    min_matched,
+    threads,
+    ...,
+    call = current_env()
+  )
   probabilities <- class_probabilities(model_link(object, input, threads), object$classes)
   outlier <- is_outlier(object, input, threads)
   if (any(outlier)) {
@@ -82,8 +90,9 @@ as_new_pseudobulk <- function(fit, new_data, threads, ..., call) {
 }
 
 #' New samples as the model sees them
-#' @returns `samples`; the features' `values`, NA where unknown; the encoded `covariates`; the number of
-#'   `controls` that each was recalibrated on; and the share of the weight that each `matched`.
+#' @returns `samples`; the features' `values`, NA where unknown; the encoded `covariates`; the
+#'   number of `controls` that each was recalibrated on; and the share of the weight that each
+#'   `matched`.
 #' @noRd
 prediction_input <- function(fit, new_data, controls, min_matched, threads, ..., call) {
   check_class(fit, "cellverdict_fit", "fit_classifier", call = call)
@@ -123,7 +132,8 @@ new_covariates <- function(fit, pb, call) {
   if (length(absent) > 0) {
     abort_input(c(
       "The model needs the covariate{?s} {.val {absent}}, which the new data lacks.",
-      i = "Add {cli::qty(absent)}{?it/them} to the cells' annotations or through {.arg sample_data}."
+      i = "Add {cli::qty(absent)}{?it/them} to the cells' annotations or through
+           {.arg sample_data}."
     ), call = call)
   }
   covariate_table(pb, if (length(fit$covariates) > 0) names(fit$covariates), call)
@@ -152,7 +162,14 @@ model_input <- function(fit, profiles, rows, batches, covariates, threads, call 
   values <- apply_features(fit$features, profiles, threads, rows, call)$values
   if (!is.null(fit$batch)) {
     codes <- match(batches, fit$batch$levels, nomatch = length(fit$batch$levels) + 1L) - 1L
-    values <- engine(rs_shift_batches, values, fit$batch$shift, codes, threads = threads, call = call)
+    values <- engine(
+      rs_shift_batches,
+      values,
+      fit$batch$shift,
+      codes,
+      threads = threads,
+      call = call
+    )
   }
   list(
     values = values,
@@ -181,7 +198,12 @@ input_columns <- function(input, columns = seq_len(ncol(input$values) + ncol(inp
 # Classes x samples. A forest's links are its log probabilities.
 model_link <- function(fit, input, threads) {
   if (!is.null(fit$forest)) {
-    return(t(log(engine(rs_forest_predict, fit$forest$trees, input_columns(input), threads = threads))))
+    return(t(log(engine(
+      rs_forest_predict,
+      fit$forest$trees,
+      input_columns(input),
+      threads = threads
+    ))))
   }
   solution <- chosen_solution(fit)
   x <- input_columns(input, solution$features)

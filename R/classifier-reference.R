@@ -14,7 +14,9 @@ learn_reference <- function(fit, cohort, rows, threads) {
   weights <- feature_weights(fit)
   signature <- utils::head(order(-weights), min(sum(weights > 0), 200))
   values <- input$values[, signature, drop = FALSE]
-  means <- lapply(split(seq_along(rows), classes), function(at) known_means(values[at, , drop = FALSE]))
+  means <- lapply(split(seq_along(rows), classes), function(at) {
+    known_means(values[at, , drop = FALSE])
+  })
   reference$signature <- list(features = signature, class_means = unname(means))
   # Class means fit their own samples better than new ones, and features are chosen for that.
   smallest <- min(table(classes))

@@ -74,7 +74,10 @@ model_columns <- function(fit) {
     gene = c(features$gene, none),
     kind = c(c("expression", "composition")[composition + 1], rep("covariate", length(covariates))),
     term = c(replace(features$gene, composition, "proportion"), covariates),
-    unit = c((fit$batch$shift$factors %||% 1) / features$scale, 1 / unlist(scales, use.names = FALSE))
+    unit = c(
+      (fit$batch$shift$factors %||% 1) / features$scale,
+      1 / unlist(scales, use.names = FALSE)
+    )
   ))
 }
 
@@ -85,7 +88,9 @@ term_labels <- function(term, cell_type) {
 describe_terms <- function(fit, solutions) {
   terms <- path_terms(solutions, fit$classes)
   # The positive class comes before its mirror image.
-  terms <- terms[order(-terms$lambda, -abs(terms$estimate), terms$feature, terms$class == fit$classes[1]), ]
+  terms <- terms[
+    order(-terms$lambda, -abs(terms$estimate), terms$feature, terms$class == fit$classes[1]),
+  ]
   columns <- model_columns(fit)[terms$feature, ]
   tibble::new_tibble(c(
     terms[c("lambda", "class")], columns[c("cell_type", "gene")],
@@ -170,7 +175,9 @@ describe_fit <- function(fit) {
     sentence("Chosen by {max(fit$samples$fold)}-fold cross-validation:
          {describe_choice(chosen)}"),
     if (length(fit$covariates) > 0) sentence("Covariates: {names(fit$covariates)}"),
-    if (!is.null(fit$batch)) sentence("Adjusted for {length(fit$batch$levels)} level{?s} of {fit$batch$column}"),
+    if (!is.null(fit$batch)) {
+      sentence("Adjusted for {length(fit$batch$levels)} level{?s} of {fit$batch$column}")
+    },
     if (is_empty_fit(fit)) no_signal,
     if (length(genes) > 0) {
       c(
@@ -180,8 +187,12 @@ describe_fit <- function(fit) {
       )
     },
     if (length(composition) > 0) sentence("Composition: {few(composition)}"),
-    if (!chosen$converged) sentence("Not certified: the KKT residual is {signif(chosen$kkt, 2)} of lambda."),
+    if (!chosen$converged) {
+      sentence("Not certified: the KKT residual is {signif(chosen$kkt, 2)} of lambda.")
+    },
     left_out_lines(fit$features),
-    if (length(fit$left_out$samples) > 0) sentence("Left out {length(fit$left_out$samples)} sample{?s} with no outcome.")
+    if (length(fit$left_out$samples) > 0) {
+      sentence("Left out {length(fit$left_out$samples)} sample{?s} with no outcome.")
+    }
   )
 }

@@ -11,9 +11,9 @@
 #' is within one standard error (over donors) of the best. On the default path it takes the
 #' empty model instead, unless some setting makes the held-out classes 200 times as likely as that
 #' does (or beats its log loss by four standard errors). Fewer than one pure-noise cohort in ten
-#' then gets a signature; the price is that a faint signal can be missed. The protocol of the original paper is
-#' `class_weights = "none"`, `metric = "accuracy"`, `rule = "best"` and 20 log-spaced values of
-#' `lambda` from 0.2 to 0.01.
+#' then gets a signature; the price is that a faint signal can be missed. The protocol of the
+#' original paper is `class_weights = "none"`, `metric = "accuracy"`, `rule = "best"` and 20
+#' log-spaced values of `lambda` from 0.2 to 0.01.
 #'
 #' # Batches
 #' With `batch`, each feature is fitted as a batch offset plus a class effect. The offsets are

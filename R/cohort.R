@@ -15,7 +15,10 @@ new_cohort <- function(args, call = caller_env()) {
   rows <- intersect(order_labels(pb$samples$sample), which(labelled))
   check_enough_donors(pb$samples$donor[rows], classes[rows], 3, call)
   if (args$outcome %in% c(args$covariates, args$batch)) {
-    abort_input("The outcome {.val {args$outcome}} cannot be a covariate or the batch.", call = call)
+    abort_input(
+      "The outcome {.val {args$outcome}} cannot be a covariate or the batch.",
+      call = call
+    )
   }
   cohort <- list(
     profiles = training_profiles(pb, args$features, call),
@@ -66,19 +69,22 @@ check_batches_separable <- function(cohort, rows, call) {
   linked <- shares[, 1]
   for (step in seq_along(linked)) linked <- drop(shares %*% linked) > 0
   if (!all(linked)) {
-    classes <- levels(cohort$classes)
     abort_input(c(
       "Batch and outcome are fully confounded.",
       x = "No level of {.val {cohort$batch_column}} in the training samples holds both
-           {.or {.val {classes[linked]}}} and {.or {.val {classes[!linked]}}}, so any difference
-           between them could be the batch's.",
+           {.or {.val {names(which(linked))}}} and {.or {.val {names(which(!linked))}}}, so
+           any difference between them could be the batch's.",
       i = "No method can tell the two apart. Process samples of different classes in one batch."
     ), call = call)
   }
 }
 
 training_weights <- function(cohort, rows) {
-  if (cohort$balanced) balanced_weights(cohort$classes[rows]) else rep(1 / length(rows), length(rows))
+  if (cohort$balanced) {
+    balanced_weights(cohort$classes[rows])
+  } else {
+    rep(1 / length(rows), length(rows))
+  }
 }
 
 # With batches, classes are compared within them: knowing a sample's batch then earns nothing.

@@ -1,6 +1,10 @@
 command_assess <- function() {
   flags <- c(classifier_flags(), list(
-    models = new_flag("Those to compare (default all).", several = TRUE, choices = names(model_makers())),
+    models = new_flag(
+      "Those to compare (default all).",
+      several = TRUE,
+      choices = names(model_makers())
+    ),
     k = new_flag("The number of outer folds (default 5).", "number"),
     repeats = new_flag("How many times they are drawn (default 1).", "number"),
     holdout = new_flag("Test on this share of the donors instead.", "number"),
@@ -13,7 +17,12 @@ command_assess <- function() {
   new_command("Assess classifiers on held-out donors.", flags, function(values) {
     models <- input_models(unique(values[["models"]] %||% names(model_makers())), values)
     split <- input_split(values)
-    assessment <- call_with_classifier_flags(assess_classifier, values, models = models, split = split)
+    assessment <- call_with_classifier_flags(
+      assess_classifier,
+      values,
+      models = models,
+      split = split
+    )
     types <- c("metrics", "roc", "calibration", "confusion")
     c(
       list(
@@ -34,10 +43,16 @@ command_assess <- function() {
 input_split <- function(values) {
   kinds <- list(c("k", "repeats"), "holdout", c("split_by", "train"))
   given <- Filter(length, lapply(kinds, intersect, names(values)))
-  if (length(given) > 1) abort_usage("{.code {flag_names(unlist(given))}} ask for different splits.")
+  if (length(given) > 1) {
+    abort_usage("{.code {flag_names(unlist(given))}} ask for different splits.")
+  }
   if (identical(unlist(given), "train")) abort_usage("{.code --train} needs {.code --split-by}.")
   if (!is.null(values[["holdout"]])) {
     return(split_holdout(values$holdout))
   }
-  if (is.null(values[["split_by"]])) call_with_flags(split_kfold, values) else split_by(values$split_by, values[["train"]])
+  if (is.null(values[["split_by"]])) {
+    call_with_flags(split_kfold, values)
+  } else {
+    split_by(values$split_by, values[["train"]])
+  }
 }

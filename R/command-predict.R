@@ -14,7 +14,16 @@ command_predict <- function() {
     pb <- input_pseudobulk(values, defaults = replayed_settings(model$settings$pseudobulk))
     predictions <- call_with_flags(predict.cellverdict_fit, values, model, pb)
     # What there is to say about the new data was said just now.
-    explained <- suppressWarnings(suppressMessages(call_with_flags(explain_samples, values, model, pb)))
-    list(predictions.tsv = predictions, contributions.tsv = explained, contributions.png = autoplot(explained))
+    explained <- suppressWarnings(suppressMessages(call_with_flags(
+      explain_samples,
+      values,
+      model,
+      pb
+    )))
+    list(
+      predictions.tsv = predictions,
+      contributions.tsv = explained,
+      contributions.png = autoplot(explained)
+    )
   })
 }

@@ -5,7 +5,7 @@ command_select_stable <- function() {
     false_selections = new_flag("How many false ones are acceptable (default 1).", "number")
   ))
   flags[c("positive", "folds", "metric", "rule", "mtry", "trees")] <- NULL
-  new_command("Find the cell types and genes that are selected again and again.", flags, function(values) {
+  new_command("Find the cell types and genes whose selection is stable.", flags, function(values) {
     model <- input_models("sgl", values)[[1]]
     stability <- call_with_classifier_flags(select_stable, values, model = model)
     list(

@@ -4,7 +4,8 @@ check_composition <- function(profiles, call) {
   if (anyNA(profiles$n_cells)) {
     abort_input(c(
       "{.code composition = TRUE} needs the number of cells in each profile.",
-      i = "For aggregated input, name its column of cell counts in {.arg n_cells} of {.fn pseudobulk}."
+      i = "For aggregated input, name its column of cell counts in {.arg n_cells} of
+           {.fn pseudobulk}."
     ), call = call)
   }
   if (ncol(profiles$n_cells) < 2) {

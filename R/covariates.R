@@ -48,7 +48,8 @@ encode_covariates <- function(learned, table, call = caller_env()) {
       abort_input(c(
         "Covariate {.val {name}} has {length(unseen)} level{?s} unseen in training:
          {.val {few(unseen)}}.",
-        i = "The model knows {.val {few(encoding$levels)}}. Recode them, or refit with such samples."
+        i = "The model knows {.val {few(encoding$levels)}}. Recode them, or refit with such
+             samples."
       ), call = call)
     }
     others <- encoding$levels[-1]

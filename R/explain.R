@@ -34,11 +34,19 @@
 #' autoplot(explained)
 #' autoplot(explain_samples(fit, pb, by = "gene"), sample = "D20")
 #' @export
-explain_samples <- function(fit, new_data, by = "cell_type", ..., controls = NULL, min_matched = 0.5,
-                            threads = getOption("cellverdict.threads", 2)) {
+explain_samples <- function(fit, new_data, by = "cell_type", ..., controls = NULL,
+                            min_matched = 0.5, threads = getOption("cellverdict.threads", 2)) {
   check_required(new_data)
   check_choice(by, c("cell_type", "gene"))
-  input <- prediction_input(fit, new_data, controls, min_matched, threads, ..., call = current_env())
+  input <- prediction_input(
+    fit,
+    new_data,
+    controls,
+    min_matched,
+    threads,
+    ...,
+    call = current_env()
+  )
   parts <- if (is.null(fit$forest)) linear_parts(fit, input) else forest_parts(fit, input, threads)
   terms <- explained_terms(fit, parts$columns, by)
   n <- length(input$samples)
@@ -58,9 +66,20 @@ explain_samples <- function(fit, new_data, by = "cell_type", ..., controls = NUL
       )
     ))
   }))
-  scale <- if (!is.null(fit$forest)) "Probability" else if (length(fit$classes) == 2) "Log odds" else "Linear predictor"
+  scale <- if (!is.null(fit$forest)) {
+    "Probability"
+  } else if (length(fit$classes) == 2) {
+    "Log odds"
+  } else {
+    "Linear predictor"
+  }
   explained <- explained[order(match(explained$sample, input$samples)), ]
-  tibble::new_tibble(explained, scale = scale, cell_types = cohort_cell_types(fit), class = "cellverdict_explanation")
+  tibble::new_tibble(
+    explained,
+    scale = scale,
+    cell_types = cohort_cell_types(fit),
+    class = "cellverdict_explanation"
+  )
 }
 
 # The model's `columns`, and for a class their `values` (samples x columns), `baseline` and sum.
@@ -132,7 +151,10 @@ leading_terms <- function(explained, n_terms) {
   leading <- names(sort(sizes, decreasing = TRUE))[seq_len(min(n_terms, length(sizes)))]
   rest <- paste(length(sizes) - length(leading), "others")
   is_rest <- !explained$term %in% leading
-  explained$term <- factor(replace(explained$term, is_rest, rest), unique(c(leading, rest[any(is_rest)])))
+  explained$term <- factor(
+    replace(explained$term, is_rest, rest),
+    unique(c(leading, rest[any(is_rest)]))
+  )
   explained$cell_type[is_rest] <- NA
   key <- row_keys(explained[c("sample", "class", "term")])
   totals <- rowsum(explained$contribution, key, reorder = FALSE)[, 1]
@@ -157,9 +179,11 @@ plot_contributions <- function(explained, scale) {
 
 plot_waterfall <- function(explained) {
   explained <- explained[order(explained$term), ]
-  explained$to <- explained$baseline + stats::ave(explained$contribution, explained$class, FUN = cumsum)
+  explained$to <- explained$baseline +
+    stats::ave(explained$contribution, explained$class, FUN = cumsum)
   explained$from <- explained$to - explained$contribution
   explained$row <- -as.integer(explained$term)
+  terms <- levels(explained$term)
   ends <- explained[!duplicated(explained$class), ]
   bars <- ggplot2::aes(
     xmin = .data$from, xmax = .data$to, ymin = .data$row - 0.4, ymax = .data$row + 0.4,
@@ -170,7 +194,7 @@ plot_waterfall <- function(explained) {
     ggplot2::geom_vline(ggplot2::aes(xintercept = .data$prediction), ends) +
     ggplot2::geom_rect(bars) +
     ggplot2::facet_wrap("class", nrow = 1) +
-    ggplot2::scale_y_continuous(NULL, breaks = -seq_len(nlevels(explained$term)), labels = levels(explained$term)) +
+    ggplot2::scale_y_continuous(NULL, breaks = -seq_along(terms), labels = terms) +
     ggplot2::labs(caption = "From the baseline (dashed) to the prediction (solid)") +
     theme_cellverdict()
 }

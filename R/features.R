@@ -121,14 +121,23 @@ engine_spec <- function(features) {
 #'   if it is missing; and `n_cells` in the same shape.
 #' @noRd
 arrange_profiles <- function(pb, min_cells, cell_types = unique(pb$profiles$cell_type)) {
-  at <- cbind(match(pb$profiles$sample, pb$samples$sample), match(pb$profiles$cell_type, cell_types))
+  at <- cbind(
+    match(pb$profiles$sample, pb$samples$sample),
+    match(pb$profiles$cell_type, cell_types)
+  )
   known <- !is.na(at[, 2])
   n_cells <- matrix(0L, nrow(pb$samples), length(cell_types))
   n_cells[at[known, , drop = FALSE]] <- pb$profiles$n_cells[known]
   usable <- which(known & !(pb$profiles$n_cells < min_cells) %in% TRUE)
   layout <- matrix(-1L, nrow(pb$samples), length(cell_types))
   layout[at[usable, , drop = FALSE]] <- usable - 1L
-  list(counts = pb$counts, genes = pb$genes, cell_types = cell_types, layout = layout, n_cells = n_cells)
+  list(
+    counts = pb$counts,
+    genes = pb$genes,
+    cell_types = cell_types,
+    layout = layout,
+    n_cells = n_cells
+  )
 }
 
 training_profiles <- function(pb, features, call = caller_env()) {

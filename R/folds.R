@@ -44,7 +44,8 @@ check_enough_donors <- function(donor, class, least, call = caller_env()) {
   if (length(short) > 0) {
     abort_input(c(
       "Each class needs at least {least} donors, so that some can be held out.",
-      x = "Too few donors: {few(paste0(encodeString(names(short), quote = '\"'), ' has ', short))}.",
+      x = "Too few donors:
+           {few(paste0(encodeString(names(short), quote = '\"'), ' has ', short))}.",
       i = "Merge or leave out rare classes, and check that {.arg donor} names the right column."
     ), call = call)
   }

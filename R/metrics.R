@@ -26,7 +26,11 @@ class_auc <- function(probabilities, classes, weights = matrix(1, length(classes
   members <- split(seq_along(classes), sets, drop = TRUE)
   aucs <- lapply(if (nlevels(classes) == 2) 2 else seq_len(nlevels(classes)), function(class) {
     pairs <- lapply(members, function(at) {
-      count_pairs(probabilities[at, class], as.integer(classes[at]) == class, weights[at, , drop = FALSE])
+      count_pairs(
+        probabilities[at, class],
+        as.integer(classes[at]) == class,
+        weights[at, , drop = FALSE]
+      )
     })
     Reduce(`+`, lapply(pairs, `[[`, "won")) / Reduce(`+`, lapply(pairs, `[[`, "all"))
   })

@@ -37,7 +37,13 @@ new_sgl_model <- function(name, alpha, lambda, group_weights, call = caller_env(
     lambda <- sort(unique(as.double(lambda)), decreasing = TRUE)
     check_lambda_sequence(lambda, call = call)
   }
-  fields <- list(kind = "sgl", name = name, alpha = alpha, lambda = lambda, group_weights = group_weights)
+  fields <- list(
+    kind = "sgl",
+    name = name,
+    alpha = alpha,
+    lambda = lambda,
+    group_weights = group_weights
+  )
   structure(fields, class = "cellverdict_model")
 }
 
@@ -55,7 +61,8 @@ print.cellverdict_model <- function(x, ...) {
   print_lines("<model> {x$name}", if (x$kind == "forest") {
     "{x$trees} tree{?s}; mtry {x$mtry %||% c(20, 50, 100, 200, 'sqrt(p)')}"
   } else {
-    "alpha {x$alpha}; lambda {if (is.null(x$lambda)) 'from the data' else few(signif(x$lambda, 3), 5)}"
+    "alpha {x$alpha}; lambda
+     {if (is.null(x$lambda)) 'from the data' else few(signif(x$lambda, 3), 5)}"
   })
   invisible(x)
 }
@@ -70,7 +77,11 @@ model_runs <- function(model, most_features) {
     mtry <- unique(pmin(model$mtry %||% c(20, 50, 100, 200, 0), max(most_features, 1)))
     return(lapply(mtry, function(mtry) list(forest = list(mtry = mtry, trees = model$trees))))
   }
-  lambda <- if (is.null(model$lambda)) list(fractions = default_fractions()) else list(values = model$lambda)
+  lambda <- if (is.null(model$lambda)) {
+    list(fractions = default_fractions())
+  } else {
+    list(values = model$lambda)
+  }
   lapply(as.double(model$alpha), function(alpha) {
     weigh_classes <- alpha == 1 || model$group_weights == "msgl"
     list(sgl = list(alpha = alpha, weigh_classes = weigh_classes, lambda = lambda))

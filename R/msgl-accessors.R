@@ -188,7 +188,8 @@ print.cellverdict_msgl <- function(x, ...) {
     best <- which.min(table$error_rate)
   }
   print_lines(
-    "<msgl {x$type}> {nrow(table)} model{?s}; KKT residual at most {signif(max(x$kkt), 2)} of lambda",
+    "<msgl {x$type}> {nrow(table)} model{?s}; KKT residual at most {signif(max(x$kkt), 2)} of
+     lambda",
     if (!all(x$converged)) "Not certified: lambda {few(signif(table$lambda[!x$converged], 4))}",
     if (!is.null(best)) "Fewest errors: model {best}"
   )

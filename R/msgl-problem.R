@@ -18,7 +18,13 @@ msgl_problem <- function(args, call = caller_env()) {
   check_number(config$tolerance, 1e-12, 1, TRUE, arg = "algorithm.config$tolerance", call = call)
   list(
     x = x, classes = classes, weights = as.double(weights), groups = groups,
-    group_weights = msgl_group_weights(args$groupWeights, args$grouping, groups, nlevels(classes), call),
+    group_weights = msgl_group_weights(
+      args$groupWeights,
+      args$grouping,
+      groups,
+      nlevels(classes),
+      call
+    ),
     parameter_weights = msgl_parameter_weights(args$parameterWeights, levels(classes), x, call),
     alpha = args$alpha, standardize = args$standardize, intercept = args$intercept,
     tolerance = config$tolerance %||% kkt_tolerance, verbose = !isFALSE(config$verbose),
@@ -48,7 +54,10 @@ check_length <- function(x, size, each, arg, call) {
     ), call = call)
   }
   if (anyNA(x)) {
-    abort_input("{.arg {arg}} must not hold NA, as position {which(is.na(x))[1]} does.", call = call)
+    abort_input(
+      "{.arg {arg}} must not hold NA, as position {which(is.na(x))[1]} does.",
+      call = call
+    )
   }
 }
 

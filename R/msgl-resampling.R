@@ -92,7 +92,8 @@ check_row_sets <- function(sets, n, arg = caller_arg(sets), call = caller_env())
   for (rows in sets) check_numbers(rows, 1, n, whole = TRUE, arg = arg, call = call)
 }
 
-msgl_resample <- function(problem, lambda, d, training, test, truth, collapse, call = caller_env()) {
+msgl_resample <- function(problem, lambda, d, training, test, truth, collapse,
+                          call = caller_env()) {
   if (!is.list(lambda)) lambda <- rep(list(lambda), length(training))
   check_length(lambda, length(training), "training set", "lambda", call)
   if (length(unique(lengths(lambda))) > 1) {

@@ -111,7 +111,9 @@ msgl_lambda <- function(x, classes, sampleWeights = NULL, grouping = NULL, group
   if (largest == 0) abort_no_lambda_max(current_env())
   last <- lambda.min * if (lambda.min.rel) largest else 1
   if (last > largest) {
-    abort_input("{.arg lambda.min} must give a value below the largest lambda, {signif(largest, 4)}.")
+    abort_input(
+      "{.arg lambda.min} must give a value below the largest lambda, {signif(largest, 4)}."
+    )
   }
   log_spaced(largest, last, d)
 }

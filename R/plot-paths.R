@@ -4,7 +4,11 @@ scale_lambda <- function() {
     "falling", function(x) -log10(x), function(x) 10^-x,
     breaks = scales::log_breaks(), domain = c(1e-300, Inf)
   )
-  ggplot2::scale_x_continuous(expression(lambda), trans = falling, guide = ggplot2::guide_axis(check.overlap = TRUE))
+  ggplot2::scale_x_continuous(
+    expression(lambda),
+    trans = falling,
+    guide = ggplot2::guide_axis(check.overlap = TRUE)
+  )
 }
 
 # Adds the zeros of each feature and class, so that its line spans the whole path.

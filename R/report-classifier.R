@@ -4,7 +4,10 @@ classifier_report <- function(fit, assessment) {
   x <- fit %||% assessment
   list(
     title = paste("Classifying patients by", x$settings$outcome),
-    verdict = paste(plain_text(performance_verdict(assessment), signature_verdict(fit)), collapse = " "),
+    verdict = paste(
+      plain_text(performance_verdict(assessment), signature_verdict(fit)),
+      collapse = " "
+    ),
     sections = list(
       "The cohort" = cohort_table(x$samples$donor, x$samples$class),
       "What was left out or filled in" = omissions_section(x, is.null(fit)),
@@ -18,15 +21,19 @@ classifier_report <- function(fit, assessment) {
   )
 }
 
+percent <- function(share) {
+  paste0(round(100 * share), "%")
+}
+
 performance_verdict <- function(assessment) {
   if (is.null(assessment)) {
     return("How well this model classifies new patients has not been assessed.")
   }
   first <- assessment$metrics[1, ]
-  percent <- function(share) paste0(round(100 * share), "%")
   chance <- 1 / length(unique(assessment$predictions$class))
   sentence(
-    "For donors that it had not seen, the model {.val {first$model}} was right {percent(first$estimate)}
+    "For donors that it had not seen, the model {.val {first$model}} was right
+     {percent(first$estimate)}
      of the time, averaged over classes (95% interval {percent(first$conf_low)} to
      {percent(first$conf_high)}).",
     if (chance < 1) " Guessing gives {percent(chance)}.",
@@ -52,14 +59,20 @@ omissions_section <- function(x, first_split_only) {
   types <- x$features$cell_types
   lines <- c(
     if (nrow(cells) > 0) "Cells left out: {paste(big_number(cells$cells), 'with', cells$reason)}.",
-    if (length(samples) > 0) "{length(samples)} sample{?s} had no outcome and {?was/were} left out.",
+    if (length(samples) > 0) {
+      "{length(samples)} sample{?s} had no outcome and {?was/were} left out."
+    },
     left_out_lines(x$features),
     if (any(types$missing[types$features > 0] > 0)) {
       "A missing profile was filled in with the training average, so it argues for no class."
     }
   )
   list(
-    if (length(lines) > 0) html_list(lines) else html_paragraph("Nothing was left out or filled in."),
+    if (length(lines) > 0) {
+      html_list(lines)
+    } else {
+      html_paragraph("Nothing was left out or filled in.")
+    },
     html_table(
       types[c("cell_type", "profiles", "missing", "genes_kept", "features", "status")],
       paste0(
@@ -94,10 +107,22 @@ performance_section <- function(assessment) {
         "The model minus each reference. An interval that includes 0 shows no difference."
       )
     },
-    html_figure(autoplot(assessment, "roc"), "Cases found against false alarms, as the cut-off moves."),
-    html_figure(autoplot(assessment, "confusion"), "The number of held-out predictions of each kind."),
-    html_figure(autoplot(assessment, "calibration"), "On the diagonal, probabilities mean what they say."),
-    html_table(accuracies[accuracies$model == first, ], "The share of each class that was classified correctly.")
+    html_figure(
+      autoplot(assessment, "roc"),
+      "Cases found against false alarms, as the cut-off moves."
+    ),
+    html_figure(
+      autoplot(assessment, "confusion"),
+      "The number of held-out predictions of each kind."
+    ),
+    html_figure(
+      autoplot(assessment, "calibration"),
+      "On the diagonal, probabilities mean what they say."
+    ),
+    html_table(
+      accuracies[accuracies$model == first, ],
+      "The share of each class that was classified correctly."
+    )
   )
 }
 
@@ -112,9 +137,16 @@ signature_section <- function(fit) {
   linear <- is.null(fit$forest)
   if (linear) terms <- terms[terms$class %in% shown_classes(fit), ]
   of_kind <- function(kind, columns) {
-    terms[terms$kind == kind, c(if (linear) "class", columns, if (linear) "estimate" else "importance")]
+    terms[
+      terms$kind == kind,
+      c(if (linear) "class", columns, if (linear) "estimate" else "importance")
+    ]
   }
-  meaning <- if (linear) "A positive estimate means that more of it points to that class." else "Importance runs from 0 to 100."
+  meaning <- if (linear) {
+    "A positive estimate means that more of it points to that class."
+  } else {
+    "Importance runs from 0 to 100."
+  }
   types <- summary(fit)
   list(
     if (is_empty_fit(fit)) {
@@ -126,7 +158,10 @@ signature_section <- function(fit) {
         html_figure(autoplot(fit, "signature"), "The largest terms of the final model.")
       )
     },
-    html_table(types[types$n_genes > 0, c("cell_type", "n_genes", "weight")], "Each cell type's share of the model."),
+    html_table(
+      types[types$n_genes > 0, c("cell_type", "n_genes", "weight")],
+      "Each cell type's share of the model."
+    ),
     html_table(of_kind("expression", c("cell_type", "gene")), paste("Genes.", meaning)),
     html_table(of_kind("composition", "cell_type"), paste("Cell type proportions.", meaning)),
     html_table(of_kind("covariate", "term"), paste("Covariates.", meaning)),
@@ -135,15 +170,16 @@ signature_section <- function(fit) {
   )
 }
 
+size_names <- c(uq = "the upper quartile", cpm = "the total count", mr = "the median ratio")
+
 features_methods <- function(spec) {
-  sizes <- c(uq = "the upper quartile", cpm = "the total count", mr = "the median ratio")
   c(
     if (spec$n_genes > 0) {
       sentence(
         "Raw counts were summed by sample and cell type. Profiles of fewer than {spec$min_cells}
          cell{?s} were treated as missing. In each cell type, genes with at least {spec$min_count}
          count{?s} in {spec$min_samples} profile{?s} (or in half of them, or as many as the smallest
-         class had, if fewer) were normalised by {.or {unname(sizes[spec$normalization])}} and
+         class had, if fewer) were normalised by {.or {unname(size_names[spec$normalization])}} and
          log-transformed. Up to {big_number(spec$n_genes)} genes
          {if (spec$scope == 'all') 'overall' else 'per cell type'} with the largest variance
          {if (spec$hvg == 'deseq') 'after a variance-stabilising transform' else 'of log values'}
@@ -164,13 +200,19 @@ model_methods <- function(model) {
 
 tuning_methods <- function(settings, folds, covariates, batch) {
   c(
-    if (length(covariates) > 0) sentence("The covariate{?s} {covariates} entered without a penalty."),
-    if (!is.null(batch)) sentence("Offsets for {batch} were estimated beside the class effects and removed."),
+    if (length(covariates) > 0) {
+      sentence("The covariate{?s} {covariates} entered without a penalty.")
+    },
+    if (!is.null(batch)) {
+      sentence("Offsets for {batch} were estimated beside the class effects and removed.")
+    },
     sentence(
       "Settings were chosen by {sub('_', ' ', settings$metric)} in {folds} folds that kept donors
        whole, with features learned anew in each",
       if (settings$class_weights == "balanced") " and classes weighted equally",
-      if (settings$rule == "one_se") "; lambda was the largest within one standard error of the best",
+      if (settings$rule == "one_se") {
+        "; lambda was the largest within one standard error of the best"
+      },
       "."
     )
   )
@@ -187,12 +229,21 @@ fit_methods <- function(fit) {
 assessment_methods <- function(assessment) {
   settings <- assessment$settings
   models <- Filter(function(model) is.null(model$uses), settings$models)
+  compared <- escape_cli(paste0(vapply(models, model_methods, ""), " [", names(models), "]"))
   c(
-    sentence("The assessment compared {paste0(vapply(models, model_methods, ''), ' [', names(models), ']')}."),
-    paste0("It used ", describe_split(settings$split), ", and redid every step within each training set."),
+    paste0("The assessment compared ", toString(compared), "."),
+    paste0(
+      "It used ",
+      describe_split(settings$split),
+      ", and redid every step within each training set."
+    ),
     tuning_methods(settings, paste("up to", settings$folds), settings$covariates, settings$batch),
     "Intervals came from 1,000 resamples of the donors.",
-    if (settings$controls > 0) sentence("Recalibration used {settings$controls} control{?s} of each test set."),
-    if (settings$permutations > 0) sentence("P-values came from {settings$permutations} permutations.")
+    if (settings$controls > 0) {
+      sentence("Recalibration used {settings$controls} control{?s} of each test set.")
+    },
+    if (settings$permutations > 0) {
+      sentence("P-values came from {settings$permutations} permutations.")
+    }
   )
 }

@@ -1,20 +1,24 @@
 panel_report <- function(panel) {
-  about <- glance(panel)
   settings <- panel$settings
   validation <- panel$validation
   samples <- as.data.frame.matrix(table(panel$predictions$study, panel$predictions$class))
   list(
     title = paste("A gene panel for", settings$outcome),
     verdict = plain_text(
-      "The panel has {about$n_genes} gene{?s}. In studies that took no part in choosing it, it told
+      "The panel has {nrow(panel$genes)} gene{?s}. In studies that took no part in choosing it, it
+       told
        {.val {panel$classes[2]}} from {.val {panel$classes[1]}} with a mean AUC of
-       {sprintf('%.2f', about$auc)} (lowest {sprintf('%.2f', min(validation$auc))}), where 0.5 is
+       {sprintf('%.2f', mean(validation$auc))} (lowest {sprintf('%.2f', min(validation$auc))}), where 0.5 is
        guessing and 1 is perfect."
     ),
     sections = list(
-      "The cohort" = html_table(cbind(study = rownames(samples), samples), "Samples by study and class."),
+      "The cohort" = html_table(
+        cbind(study = rownames(samples), samples),
+        "Samples by study and class."
+      ),
       "What was left out or filled in" = html_table(
-        panel$cell_types, "Only genes that all studies measure, and that pass the filter, could be chosen.",
+        panel$cell_types,
+        "Only genes that all studies measure, and that pass the filter, could be chosen.",
         most = 100
       ),
       "Performance on held-out studies" = list(
@@ -25,16 +29,24 @@ panel_report <- function(panel) {
         html_figure(autoplot(panel), "How performance depends on the number of genes.")
       ),
       "The panel" = list(
-        html_table(tidy(panel), "A positive estimate means that more of the gene points to the second class."),
+        html_table(
+          tidy(panel),
+          "A positive estimate means that more of the gene points to the second class."
+        ),
         html_table(panel$reference_genes, "An assay must measure these reference genes too."),
-        html_figure(autoplot(panel, "effects"), "Each gene's difference between the classes, study by study.")
+        html_figure(
+          autoplot(panel, "effects"),
+          "Each gene's difference between the classes, study by study."
+        )
       ),
       "Methods" = html_paragraph(
-        "Genes were tested in each of {about$n_studies} studies apart, and ranked by
+        "Genes were tested in each of {nrow(validation)} studies apart, and ranked by
          {if (settings$ranking == 'meta') 'a random-effects meta-analysis' else 'reproducibility'}.
          A lasso on the best {settings$candidates}, with studies and classes weighted equally, gave
-         the smallest panel of at most {settings$max_genes} gene{?s} within one standard error of the
-         best. For validation each study was left out in turn, and ranking and selection were redone."
+         the smallest panel of at most {settings$max_genes} gene{?s} within one standard error of
+         the
+         best. For validation each study was left out in turn, and ranking and selection were
+         redone."
       )
     )
   )

@@ -2,7 +2,7 @@ scores_report <- function(scores) {
   check_format(scores)
   about <- glance(scores)
   settings <- scores$settings
-  unused <- sum(is.na(scores$classes))
+  unused <- nrow(scores$samples) - about$n_samples
   list(
     title = paste("Cells that are linked to", settings$outcome),
     verdict = plain_text(
@@ -23,11 +23,13 @@ scores_report <- function(scores) {
       }),
       "The scores" = list(
         html_paragraph("A cell's score is how much more likely it makes a class, judged by a model
-                        that never saw its {if (settings$folds_by == 'cell') 'value' else 'donor'}."),
+                        that never saw that {settings$folds_by}."),
         html_figure(autoplot(scores, "samples"), "The mean score of each sample."),
         html_figure(autoplot(scores), "Scores on the map of cells.", height = 6),
         html_figure(autoplot(scores, "cell_types"), "Scores by cell type."),
-        if (!is.null(scores$shap)) html_figure(autoplot(scores, "shap"), "What the scores are made of.")
+        if (!is.null(scores$shap)) {
+          html_figure(autoplot(scores, "shap"), "What the scores are made of.")
+        }
       ),
       "Methods" = html_paragraph(
         "Cells were scored by the CellPhenoX method. The abundance of each sample around each cell

@@ -81,14 +81,18 @@ html_table <- function(table, caption, most = 30) {
   if (nrow(table) == 0) {
     return(NULL)
   }
-  if (nrow(table) > most) caption <- paste0(caption, " The first ", most, " of ", big_number(nrow(table)), " rows.")
+  if (nrow(table) > most) {
+    caption <- paste0(caption, " The first ", most, " of ", big_number(nrow(table)), " rows.")
+  }
   kinds <- lapply(table, function(column) if (is.numeric(column)) "number")
   cells <- lapply(utils::head(table, most), function(column) {
     text <- if (is.double(column)) formatC(column, 3, format = "fg") else as.character(column)
     replace(trimws(text), is.na(column), "")
   })
   headings <- sub("^(.)", "\\U\\1", gsub("auc", "AUC", chartr("_", " ", names(table))), perl = TRUE)
-  row <- function(tag, texts) tags$tr(unname(Map(function(text, kind) tag(text, class = kind), texts, kinds)))
+  row <- function(tag, texts) {
+    tags$tr(unname(Map(function(text, kind) tag(text, class = kind), texts, kinds)))
+  }
   htmltools::div(class = "table", tags$table(
     tags$caption(caption),
     tags$thead(row(tags$th, headings)),
@@ -111,5 +115,8 @@ cohort_table <- function(donor, classes) {
     samples = tabulate(classes, nlevels(classes)),
     donors = as.integer(colSums(donor_classes(donor[known], classes[known])))
   )
-  html_table(counts, if (nlevels(classes) == 2) "The second class is the positive one." else "The classes.")
+  html_table(
+    counts,
+    if (nlevels(classes) == 2) "The second class is the positive one." else "The classes."
+  )
 }

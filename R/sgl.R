@@ -27,7 +27,16 @@ sgl_paths <- function(x, classes, jobs, alpha, groups, group_weights, parameter_
     n_classes = nlevels(classes), alpha = alpha, standardize = standardize, intercept = intercept,
     tolerance = tolerance
   )
-  engine(rs_sgl_paths, x, problem, settings, unname(jobs), threads = threads, label = label, call = call)
+  engine(
+    rs_sgl_paths,
+    x,
+    problem,
+    settings,
+    unname(jobs),
+    threads = threads,
+    label = label,
+    call = call
+  )
 }
 
 # A classes x samples matrix of linear predictors for each solution.
@@ -48,7 +57,8 @@ check_lambda_sequence <- function(lambda, arg = caller_arg(lambda), call = calle
   if (any(lambda == 0)) abort_input("{.arg {arg}} must be positive, but it holds 0.", call = call)
   if (any(diff(lambda) > 0)) {
     abort_input(c(
-      "{.arg {arg}} must be decreasing, but it increases at position {which(diff(lambda) > 0)[1] + 1}.",
+      "{.arg {arg}} must be decreasing, but it increases at position
+       {which(diff(lambda) > 0)[1] + 1}.",
       i = "Use {.code sort({arg}, decreasing = TRUE)}."
     ), call = call)
   }

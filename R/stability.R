@@ -67,7 +67,12 @@ select_stable <- function(pb, outcome, ..., model = model_sgl(0.95), features = 
 
   levels <- set_names(c("cell_type", "gene"))
   mean_of <- function(read) {
-    vapply(levels, function(level) mean(vapply(selections, function(x) read(x[[level]]), 0)), 0, USE.NAMES = FALSE)
+    vapply(
+      levels,
+      function(level) mean(vapply(selections, function(x) read(x[[level]]), 0)),
+      0,
+      USE.NAMES = FALSE
+    )
   }
   candidates <- mean_of(function(x) x$candidates)
   selected <- mean_of(function(x) nrow(x$selected))
@@ -112,7 +117,10 @@ half_selector <- function(cohort, model, budget, bar) {
         list(selected = utils::head(entered, q), candidates = candidates)
       }
       types <- unique(entered[!is.na(entered$gene), "cell_type"])
-      list(cell_type = first(types, length(learned$frozen$types)), gene = first(entered, nrow(features)))
+      list(
+        cell_type = first(types, length(learned$frozen$types)),
+        gene = first(entered, nrow(features))
+      )
     })
   }
 }
@@ -160,11 +168,14 @@ autoplot.cellverdict_stability <- function(object, by = "gene", ..., n_terms = 3
 #' @export
 print.cellverdict_stability <- function(x, ...) {
   describe <- function(by, noun) {
-    table <- tidy(x, by)
-    stable <- stability_labels(table[table$stable, ])
-    bound <- signif(x$bounds$false_selections[x$bounds$level == by], 2)
-    sentence("{length(stable)} stable {noun}{cli::qty(length(stable))}{?s}, of which at most {bound}
-              are expected to be false{if (length(stable) > 0) ': '}{few(stable, 6)}")
+    stable <- stability_labels(tidy(x, by)[tidy(x, by)$stable, ])
+    sentence(
+      "{length(stable)} stable {noun}{cli::qty(length(stable))}{?s}",
+      if (length(stable) > 0) {
+        ", of which at most {signif(x$bounds$false_selections[x$bounds$level == by], 2)} are
+         expected to be false: {few(stable, 6)}"
+      }
+    )
   }
   print_lines(
     "<stability selection> for {.val {x$settings$outcome}}: in {100 * x$settings$threshold}% of

@@ -16,13 +16,21 @@ plan_runs <- function(cohort, models) {
     recipe <- recipes[[key]] %||% list(normalization = normalization, composition = composition)
     recipe$models <- unique(c(recipe$models, list(run)))
     recipes[[key]] <<- recipe
-    list(recipe = match(key, names(recipes)), model = Position(function(x) identical(x, run), recipe$models))
+    list(
+      recipe = match(key, names(recipes)),
+      model = Position(function(x) identical(x, run), recipe$models)
+    )
   }
   runs <- lapply(models, function(model) {
     expression <- is.null(model$uses) && spec$n_genes > 0
     composition <- spec$composition && !identical(model$uses, "covariates")
     by_normalization <- lapply(if (expression) spec$normalization else list(NULL), function(each) {
-      lapply(model_runs(model, most_features), place, normalization = each, composition = composition)
+      lapply(
+        model_runs(model, most_features),
+        place,
+        normalization = each,
+        composition = composition
+      )
     })
     unlist(by_normalization, recursive = FALSE)
   })
@@ -45,7 +53,9 @@ tune_models <- function(cohort, rows, fold, models, tuning, threads, label, call
     stack_links(links, tabulate(fold), nlevels(cohort$classes))
   }
   grids <- Map(models, plan$runs, f = function(model, runs) {
-    scores <- lapply(runs, function(run) score_links(held_out(run), cohort, scored_rows, tuning$metric))
+    scores <- lapply(runs, function(run) {
+      score_links(held_out(run), cohort, scored_rows, tuning$metric)
+    })
     grid <- bind_tables(scores)
     grid$run <- rep(seq_along(runs), vapply(scores, nrow, 0L))
     is_noise <- tuning$rule == "one_se" && model$kind == "sgl" && is.null(model$lambda) &&
@@ -62,7 +72,15 @@ tune_models <- function(cohort, rows, fold, models, tuning, threads, label, call
     step <- grid$step[grid$chosen]
     in_order <- match(rows, scored_rows)
     fields <- c(
-      fitted_fields(cohort, rows, model, plan$recipes[[run$recipe]], refitted[[run$recipe]], run, step),
+      fitted_fields(
+        cohort,
+        rows,
+        model,
+        plan$recipes[[run$recipe]],
+        refitted[[run$recipe]],
+        run,
+        step
+      ),
       list(
         tuning = describe_grid(grid, runs, plan$recipes, refitted, cohort),
         held_out = list(
@@ -96,8 +114,15 @@ score_links <- function(links, cohort, rows, metric) {
   }
   correct <- function() matrix(predicted_class(probabilities) == truth, ncol = steps)
   log_loss <- mean_and_error(loss)
-  columns <- c(list(seq_len(steps)), if (metric == "log_loss") log_loss else mean_and_error(correct()), log_loss)
-  tibble::new_tibble(set_names(columns, c("step", "score", "std_error", "log_loss", "log_loss_error")))
+  columns <- c(
+    list(seq_len(steps)),
+    if (metric == "log_loss") log_loss else mean_and_error(correct()),
+    log_loss
+  )
+  tibble::new_tibble(set_names(
+    columns,
+    c("step", "score", "std_error", "log_loss", "log_loss_error")
+  ))
 }
 
 # Some of 360 settings beat the empty model by a standard error on over a third of pure-noise

@@ -74,8 +74,8 @@ with permutations, \code{p_value}.
 \item \code{predictions}: a row for each model and held-out sample, with \code{model}, \code{split}, \code{test_set},
 \code{sample}, \code{donor}, the true \code{class}, \code{.pred_class} and \verb{.pred_<class>}.
 \item \code{chosen}: what \code{\link[=glance]{glance()}} says of each \code{model} in each \code{split}.
-\item \code{genes}: for each \code{model}, the share of the training sets (\code{frequency}) in which a \code{cell_type} and
-\code{gene} was among its \code{\link[=important_features]{important_features()}}.
+\item \code{genes}: for each \code{model}, the share of the training sets (\code{frequency}) in which a \code{cell_type}
+and \code{gene} was among its \code{\link[=important_features]{important_features()}}.
 }
 }
 \description{
@@ -98,9 +98,12 @@ test set holds two classes.
 }
 
 \section{Intervals and tests}{
+Estimates and intervals describe the models that were tested, each trained without its test set.
+A fit to all donors tends to be better, in a small cohort by more than the interval allows.
+
 The 95\% intervals come from 1,000 resamples of the donors. Resampling predictions misses the
-variation that comes from training, so their standard errors are widened by 30\%, which gives
-the stated coverage in simulation. Accuracy and AUC get Wilson's interval, which does not
+variation that comes from training, so their standard errors are widened by 30\%, a factor
+set by simulation. Accuracy and AUC get Wilson's interval, which does not
 collapse at a perfect score. With \code{split_by()}, they describe the batches at hand, not new ones.
 
 Each permutation shuffles the classes between donors, or within a donor that has several, and

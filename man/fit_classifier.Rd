@@ -74,10 +74,10 @@ figures that can be published.
 \code{rule = "one_se"} takes the best normalisation and \code{alpha}, then the largest lambda whose score
 is within one standard error (over donors) of the best. On the default path it takes the
 empty model instead, unless some setting makes the held-out classes 200 times as likely as that
-does (or, with few donors, removes 70\% of its log loss). Fewer than one pure-noise cohort in ten
-then gets a signature; the price is that a faint signal can be missed. The protocol of the original paper is
-\code{class_weights = "none"}, \code{metric = "accuracy"}, \code{rule = "best"} and 20 log-spaced values of
-\code{lambda} from 0.2 to 0.01.
+does (or beats its log loss by four standard errors). Fewer than one pure-noise cohort in ten
+then gets a signature; the price is that a faint signal can be missed. The protocol of the
+original paper is \code{class_weights = "none"}, \code{metric = "accuracy"}, \code{rule = "best"} and 20
+log-spaced values of \code{lambda} from 0.2 to 0.01.
 }
 
 \section{Batches}{

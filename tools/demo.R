@@ -4,7 +4,13 @@ out <- commandArgs(TRUE)
 dir.create(out, showWarnings = FALSE)
 
 # Two of six cell types carry a weak signal, in 20 of 2,000 genes each.
-cohort <- simulate_cohort(n_donors = 80, n_genes = 2000, n_cell_types = 6, n_cells = 500, effect = 0.45)
+cohort <- simulate_cohort(
+  n_donors = 80,
+  n_genes = 2000,
+  n_cell_types = 6,
+  n_cells = 500,
+  effect = 0.45
+)
 pb <- pseudobulk(cohort, sample = "sample", cell_type = "cell_type", donor = "donor")
 is_new <- seq_len(nrow(pb$samples)) %% 8 == 0
 training <- subset(pb, !is_new)
@@ -33,7 +39,13 @@ plots <- list(
   contributions = autoplot(explain_samples(fit, new_patients))
 )
 for (name in names(plots)) {
-  ggplot2::ggsave(file.path(out, paste0(name, ".png")), plots[[name]], width = 8, height = 4.5, dpi = 110)
+  ggplot2::ggsave(
+    file.path(out, paste0(name, ".png")),
+    plots[[name]],
+    width = 8,
+    height = 4.5,
+    dpi = 110
+  )
 }
 saveRDS(fit, file.path(out, "model.rds"))
 write_report(fit, file.path(out, "report.html"), assessment = assessment)

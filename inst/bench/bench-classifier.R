@@ -5,7 +5,13 @@ fit_time <- time_of(fit <- fit_classifier(pb, "condition"))
 if (has_peer("glmnet")) {
   report("fit_classifier(), default grid", fit_time, "90 glmnet paths", 90 * glmnet_path_time(), 1)
 }
-report("select_stable(), 100 subsamples", time_of(select_stable(pb, "condition")), "3 default fits", 3 * fit_time, 1)
+report(
+  "select_stable(), 100 subsamples",
+  time_of(select_stable(pb, "condition")),
+  "3 default fits",
+  3 * fit_time,
+  1
+)
 
 linear <- list(sgl = model_sgl(), lasso = model_lasso())
 report(

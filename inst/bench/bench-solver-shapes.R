@@ -39,7 +39,8 @@ sparsegl_objective <- function(fit, x, design, alpha) {
   beta <- as.matrix(fit$beta)
   link <- sweep(x %*% beta, 2, fit$b0, "+") * (2 * as.integer(design$classes) - 3)
   norms <- sqrt(rowsum(beta^2, design$groups) * tabulate(design$groups))
-  colMeans(log1p(exp(-link))) + fit$lambda * ((1 - alpha) * colSums(norms) + alpha * colSums(abs(beta)))
+  colMeans(log1p(exp(-link))) +
+    fit$lambda * ((1 - alpha) * colSums(norms) + alpha * colSums(abs(beta)))
 }
 
 peers <- Filter(has_peer, c("glmnet", "sparsegl", "msgl"))
@@ -48,30 +49,68 @@ for (shape in split(shapes, seq_len(nrow(shapes)))) {
   # The second column repeats the first.
   x <- scale(design$x[, replace(seq_len(shape$p), 2, 1)])
   fit <- function(lambda, solver = msgl_fit, ...) {
-    solver(x, design$classes, grouping = design$groups, alpha = shape$alpha, lambda = lambda, d = 20, standardize = FALSE, ...)
+    solver(
+      x,
+      design$classes,
+      grouping = design$groups,
+      alpha = shape$alpha,
+      lambda = lambda,
+      d = 20,
+      standardize = FALSE,
+      ...
+    )
   }
   ours <- fit(shape$last)
   lambda <- ours$lambda
   our_time <- time_of(fit(lambda))
-  workload <- with(shape, sprintf("%d x %d / %d, K %d, alpha %g, r %g", n, p, size, classes, alpha, correlation))
+  workload <- with(
+    shape,
+    sprintf("%d x %d / %d, K %d, alpha %g, r %g", n, p, size, classes, alpha, correlation)
+  )
   runs <- list(
     glmnet = if (shape$alpha == 1) {
-      function() glmnet::glmnet(x, design$classes, if (shape$classes == 2) "binomial" else "multinomial", lambda = lambda, standardize = FALSE)
+      function() {
+        glmnet::glmnet(
+          x,
+          design$classes,
+          if (shape$classes == 2) "binomial" else "multinomial",
+          lambda = lambda,
+          standardize = FALSE
+        )
+      }
     },
     sparsegl = if (shape$classes == 2) {
-      function() sparsegl::sparsegl(x, design$classes, design$groups, "binomial", lambda = lambda, asparse = shape$alpha, standardize = FALSE)
+      function() {
+        sparsegl::sparsegl(
+          x,
+          design$classes,
+          design$groups,
+          "binomial",
+          lambda = lambda,
+          asparse = shape$alpha,
+          standardize = FALSE
+        )
+      }
     },
-    msgl = function() fit(lambda, msgl::fit, algorithm.config = msgl::msgl.algorithm.config(verbose = FALSE))
+    fit(lambda, msgl::fit, algorithm.config = msgl::msgl.algorithm.config(verbose = FALSE))
   )
   for (peer in intersect(peers, names(Filter(Negate(is.null), runs)))) {
     theirs <- run_peer(runs[[peer]])
     objective <- theirs$value$objective
-    if (inherits(theirs$value, "sparsegl")) objective <- sparsegl_objective(theirs$value, x, design, shape$alpha)
+    if (inherits(theirs$value, "sparsegl")) {
+      objective <- sparsegl_objective(theirs$value, x, design, shape$alpha)
+    }
     stopifnot(ours$converged, ours$objective[seq_along(objective)] <= objective + 1e-7)
     if (is.na(theirs$seconds)) {
       cat("(", peer, " failed on ", workload, ")\n", sep = "")
     } else {
-      report(workload, our_time, paste0(peer, if (is.null(theirs$value)) " (stopped)"), theirs$seconds, 1)
+      report(
+        workload,
+        our_time,
+        paste0(peer, if (is.null(theirs$value)) " (stopped)"),
+        theirs$seconds,
+        1
+      )
     }
   }
 }

@@ -2,7 +2,13 @@
 # where a path takes them from a minute to hours.
 
 our_time <- function(design, alpha, lambda) {
-  time_of(msgl_fit(design$x, design$classes, grouping = design$groups, alpha = alpha, lambda = lambda))
+  time_of(msgl_fit(
+    design$x,
+    design$classes,
+    grouping = design$groups,
+    alpha = alpha,
+    lambda = lambda
+  ))
 }
 
 if (has_peer("glmnet")) {
@@ -11,7 +17,13 @@ if (has_peer("glmnet")) {
     peer <- glmnet_path_time(design)
     for (alpha in c(0.95, 1)) {
       workload <- paste0("246 x 33,000, ", n_classes, " classes, alpha ", alpha)
-      report(workload, our_time(design, alpha, paper_lambda), "glmnet lasso", peer, 1 + (alpha == 1))
+      report(
+        workload,
+        our_time(design, alpha, paper_lambda),
+        "glmnet lasso",
+        peer,
+        1 + (alpha == 1)
+      )
     }
   }
 
@@ -38,7 +50,9 @@ if (has_peer("msgl")) {
   beside_msgl <- function(workload, design, alpha, lambda, target) {
     arguments <- list(design$x, design$classes, grouping = design$groups, alpha = alpha)
     quiet <- msgl::msgl.algorithm.config(verbose = FALSE)
-    peer <- time_of(theirs <- do.call(msgl::fit, c(arguments, list(lambda = lambda, algorithm.config = quiet))))
+    peer <- time_of(
+      theirs <- do.call(msgl::fit, c(arguments, list(lambda = lambda, algorithm.config = quiet)))
+    )
     ours <- do.call(msgl_fit, c(arguments, list(lambda = theirs$lambda)))
     stopifnot(ours$objective <= theirs$objective + 1e-9)
     report(workload, our_time(design, alpha, lambda), "msgl", peer, target)

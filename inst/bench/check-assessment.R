@@ -26,10 +26,18 @@ if (wanted("null")) {
   for (name in names(designs)) {
     set.seed(1)
     auc <- vapply(seq_len(cohorts), function(seed) {
-      metrics <- tidy(assess(do.call(cohort_of, c(seed, designs[[name]], effect = 0)), models = models))
+      metrics <- tidy(assess(
+        do.call(cohort_of, c(seed, designs[[name]], effect = 0)),
+        models = models
+      ))
       metrics$estimate[metrics$metric == "auc"]
     }, double(3))
-    means <- sprintf("%s %.3f (SE %.3f)", names(models), rowMeans(auc), apply(auc, 1, sd) / sqrt(cohorts))
+    means <- sprintf(
+      "%s %.3f (SE %.3f)",
+      names(models),
+      rowMeans(auc),
+      apply(auc, 1, sd) / sqrt(cohorts)
+    )
     cat("Mean AUC on noise, ", name, ": ", toString(means), "\n", sep = "")
   }
 }

@@ -53,14 +53,19 @@ fit_remedy <- function(remedy, x, class, batch) {
 }
 `%||%` <- function(x, y) if (is.null(x)) y else x
 
-balanced_accuracy <- function(link, class) mean(tapply((link > 0) == (class == max(class)), class, mean))
+balanced_accuracy <- function(link, class) {
+  mean(tapply((link > 0) == (class == max(class)), class, mean))
+}
 
 # The accuracy on a new batch, as it is and after five of its controls recalibrate it.
 new_batch_scores <- function(model, train, test) {
   link <- model$link(test$x, test$batch)
   trained <- mean(model$link(train$x, train$batch)[train$class == min(train$class)])
   recalibrated <- replicate(20, {
-    known <- sample(which(test$class == min(test$class)), min(5, sum(test$class == min(test$class)) - 1))
+    known <- sample(
+      which(test$class == min(test$class)),
+      min(5, sum(test$class == min(test$class)) - 1)
+    )
     balanced_accuracy((link - mean(link[known]) + trained)[-known], test$class[-known])
   })
   c(new_batch = balanced_accuracy(link, test$class), with_controls = mean(recalibrated))
@@ -70,7 +75,9 @@ split_features <- function(pb, class, batch, sets) {
   is_training <- sets$train
   learned <- suppressMessages(learn_features(subset(pb, !!is_training), feature_spec("mr")))
   x <- predict(learned, pb)
-  parts <- lapply(sets, function(rows) list(x = x[rows, ], class = class[rows], batch = batch[rows]))
+  parts <- lapply(sets, function(rows) {
+    list(x = x[rows, ], class = class[rows], batch = batch[rows])
+  })
   c(parts, list(features = learned$features))
 }
 
@@ -84,7 +91,8 @@ simulated <- function(seed, batch_sd, imbalance, n_batches) {
   batch <- pb$samples$batch
   number <- match(batch, unique(batch))
   share <- ifelse((number %% 2 == 1) == (class == "control"), imbalance, 1 - imbalance)
-  train <- number <= n_batches & ave(number, batch, class, FUN = seq_along) <= 90 / n_batches * share
+  train <- number <= n_batches &
+    ave(number, batch, class, FUN = seq_along) <= 90 / n_batches * share
   data <- split_features(pb, class, batch, list(
     train = train, known = !train & number <= n_batches, new = number > n_batches
   ))

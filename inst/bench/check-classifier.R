@@ -17,19 +17,32 @@ average <- function(run) {
   set.seed(1)
   print(round(Reduce(`+`, lapply(seeds, run)) / length(seeds), 3))
 }
-by_class <- function(predicted, pb) tapply(predicted$.pred_class == pb$samples$condition, pb$samples$condition, mean)
+by_class <- function(predicted, pb) {
+  tapply(predicted$.pred_class == pb$samples$condition, pb$samples$condition, mean)
+}
 
 if (wanted("noise")) {
   cat("Share of pure-noise cohorts that get a signature, with defaults\n")
   average(function(seed) {
-    found <- function(...) glance(fit(cohort_of(seed, effect = 0, n_cell_types = 3, ...)))$n_genes > 0
-    c(donors_16 = found(n_donors = 16), donors_50 = found(n_donors = 50), five_to_one = found(n_donors = c(40, 8)))
+    found <- function(...) {
+      glance(fit(cohort_of(seed, effect = 0, n_cell_types = 3, ...)))$n_genes > 0
+    }
+    c(
+      donors_16 = found(n_donors = 16),
+      donors_50 = found(n_donors = 50),
+      five_to_one = found(n_donors = c(40, 8))
+    )
   })
 }
 
 if (wanted("focus")) {
   cat("Signal in 3 of 11 cell types: weight on them, types used, and accuracy on 200 new donors\n")
-  models <- list(sgl = model_sgl(), sgl_0.95 = model_sgl(0.95), lasso = model_lasso(), forest = model_forest())
+  models <- list(
+    sgl = model_sgl(),
+    sgl_0.95 = model_sgl(0.95),
+    lasso = model_lasso(),
+    forest = model_forest()
+  )
   average(function(seed) {
     pb <- cohort_of(
       seed,
@@ -38,7 +51,12 @@ if (wanted("focus")) {
     is_training <- rep(seq_len(140) <= 40, 2)
     future <- subset(pb, !is_training)
     vapply(models, function(model) {
-      trained <- fit(subset(pb, is_training), model = model, features = feature_spec("uq"), folds = 5)
+      trained <- fit(
+        subset(pb, is_training),
+        model = model,
+        features = feature_spec("uq"),
+        folds = 5
+      )
       types <- summary(trained)
       c(
         weight = sum(types$weight[types$cell_type %in% attr(pb, "truth")$cell_type]),
@@ -70,7 +88,10 @@ if (wanted("batches")) {
     mended <- quietly(predict(trained, shifted, controls = known))
     c(
       plain_controls = by_class(plain, shifted)[[1]],
-      recalibrated = mean(by_class(mended[!mended$sample %in% known, ], subset(shifted, !sample %in% known))),
+      recalibrated = mean(by_class(
+        mended[!mended$sample %in% known, ],
+        subset(shifted, !sample %in% known)
+      )),
       flagged = mean(plain$.outlier),
       flagged_after = mean(mended$.outlier),
       flagged_ordinary = mean(quietly(predict(trained, ordinary))$.outlier)
@@ -92,9 +113,15 @@ if (wanted("stability")) {
   average(function(seed) {
     vapply(c(noise = 0, signal = 0.8), function(effect) {
       pb <- cohort_of(seed, n_donors = 60, n_cell_types = 8, n_cells = 600, effect = effect)
-      stable <- quietly(select_stable(pb, "condition", subsamples = 50, features = feature_spec("cpm", "naive")))
+      stable <- quietly(select_stable(
+        pb,
+        "condition",
+        subsamples = 50,
+        features = feature_spec("cpm", "naive")
+      ))
       truth <- attr(pb, "truth")
-      genes <- do.call(paste, stable$genes[stable$genes$stable, 1:2]) %in% do.call(paste, truth[2:3])
+      genes <- do.call(paste, stable$genes[stable$genes$stable, 1:2]) %in%
+        do.call(paste, truth[2:3])
       types <- stable$cell_types$cell_type[stable$cell_types$stable] %in% truth$cell_type
       bounds <- stable$bounds$false_selections
       c(

@@ -13,7 +13,7 @@ quick_assessment <- function(pb, ..., models = list(lasso = model_lasso()),
 
 metric_of <- function(assessment, metric) {
   metrics <- tidy(assessment)
-  with(metrics[metrics$metric == metric, ], stats::setNames(estimate, model))
+  stats::setNames(metrics$estimate, metrics$model)[metrics$metric == metric]
 }
 
 is_planted <- function(terms, pb) {

@@ -21,14 +21,29 @@ test_that("metrics equal their plain definitions", {
   auc <- metric_of(assessment, "auc")
   differences <- assessment$differences[assessment$differences$metric == "auc", ]
   expect_equal(differences$estimate, unname(auc[differences$model] - auc[differences$reference]))
-  expect_length(unique(lapply(split(assessment$predictions[c("split", "sample")], assessment$predictions$model), as.list)), 1)
+  expect_length(
+    unique(lapply(
+      split(assessment$predictions[c("split", "sample")], assessment$predictions$model),
+      as.list
+    )),
+    1
+  )
   expect_output(print(assessment), "3-fold")
-  for (type in c("metrics", "roc", "calibration", "confusion")) expect_plot(autoplot(assessment, type))
+  for (type in c("metrics", "roc", "calibration", "confusion")) {
+    expect_plot(autoplot(assessment, type))
+  }
 })
 
 test_that("a test set is predicted by a model that never saw it", {
   by_batch <- function(pb) {
-    withr::with_seed(1, quick_assessment(pb, models = three_models, split = split_by("batch", c("batch_1", "batch_2"))))
+    withr::with_seed(
+      1,
+      quick_assessment(
+        pb,
+        models = three_models,
+        split = split_by("batch", c("batch_1", "batch_2"))
+      )
+    )
   }
   before <- by_batch(pb)
   expect_identical(unique(before$predictions$test_set), "batch_3")
@@ -42,7 +57,10 @@ test_that("a test set is predicted by a model that never saw it", {
 
 test_that("labels that mean nothing give an AUC of a half", {
   withr::local_seed(1)
-  designs <- list(list(n_donors = 16, samples_per_donor = 3, donor_sd = 1), list(n_donors = c(30, 6)))
+  designs <- list(
+    list(n_donors = 16, samples_per_donor = 3, donor_sd = 1),
+    list(n_donors = c(30, 6))
+  )
   for (design in designs) {
     auc <- vapply(1:12, function(seed) {
       noise <- do.call(small_pseudobulk, c(seed, design, n_genes = 60, effect = 0))
@@ -54,16 +72,27 @@ test_that("labels that mean nothing give an AUC of a half", {
 
 test_that("an empty model has an AUC of exactly a half, and is reported", {
   unbalanced <- small_pseudobulk(n_donors = c(17, 7))
-  empty <- quick_assessment(unbalanced, models = list(empty = model_lasso(5)), class_weights = "none")
+  empty <- quick_assessment(
+    unbalanced,
+    models = list(empty = model_lasso(5)),
+    class_weights = "none"
+  )
   expect_identical(tidy(empty)$estimate[1:2], c(0.5, 0.5))
   expect_output(print(empty), "No gene was chosen")
 })
 
 test_that("holdouts, repeats and several classes work", {
   withr::local_seed(1)
-  pb <- small_pseudobulk(n_donors = c(20, 10, 10), classes = c("a", "b", "c"), samples_per_donor = 2)
+  pb <- small_pseudobulk(
+    n_donors = c(20, 10, 10),
+    classes = c("a", "b", "c"),
+    samples_per_donor = 2
+  )
   holdout <- quick_assessment(pb, split = split_holdout(0.2))
-  expect_identical(class_accuracy(holdout)[c("class", "n")], tibble::tibble(class = c("a", "b", "c"), n = c(8L, 4L, 4L)))
+  expect_identical(
+    class_accuracy(holdout)[c("class", "n")],
+    tibble::tibble(class = c("a", "b", "c"), n = c(8L, 4L, 4L))
+  )
   expect_true(all(table(holdout$predictions$donor) == 2))
   repeated <- quick_assessment(pb, split = split_kfold(2, repeats = 2))
   expect_true(all(table(repeated$predictions$sample) == 2))
@@ -75,10 +104,16 @@ test_that("holdouts, repeats and several classes work", {
 test_that("a one-class test set gets its accuracy, and a bad split is refused", {
   pb$samples$site <- rep(c("x", "y", "y", "z"), each = 9)
   by_site <- quick_assessment(pb, split = split_by("site", train = "y"))
-  expect_identical(class_accuracy(by_site)[2:4], tibble::tibble(test_set = c("x", "z"), class = c("control", "disease"), n = 9L))
+  expect_identical(
+    class_accuracy(by_site)[2:4],
+    tibble::tibble(test_set = c("x", "z"), class = c("control", "disease"), n = 9L)
+  )
   expect_identical(is.na(tidy(by_site)$estimate), c(FALSE, TRUE, FALSE, FALSE))
   expect_plot(autoplot(by_site, "roc"))
-  expect_refusal(quick_assessment(pb, split = split_by("site", train = "x")), "leaves 0 of class \"disease\"")
+  expect_refusal(
+    quick_assessment(pb, split = split_by("site", train = "x")),
+    "leaves 0 of class \"disease\""
+  )
   expect_refusal(quick_assessment(pb, split = split_by("site", train = "w")), "`train` must be")
   paired <- small_pseudobulk(paired = TRUE)
   paired$samples$visit <- rep(c(1, 2, 2, 1), 12)
@@ -87,7 +122,9 @@ test_that("a one-class test set gets its accuracy, and a bad split is refused", 
 
 test_that("permutations find a signal, also in a paired design, and none in noise", {
   withr::local_seed(1)
-  p_value <- function(...) tidy(quick_assessment(small_pseudobulk(n_genes = 60, ...), permutations = 9))$p_value[2]
+  p_value <- function(...) {
+    tidy(quick_assessment(small_pseudobulk(n_genes = 60, ...), permutations = 9))$p_value[2]
+  }
   expect_identical(p_value(n_donors = 24), 0.1)
   expect_identical(p_value(n_donors = 12, paired = TRUE), 0.1)
   expect_gt(mean(vapply(1:4, p_value, 0, n_donors = 18, effect = 0)), 0.25)
@@ -114,9 +151,18 @@ test_that("workers give the serial results", {
 
 test_that("real cohorts are told apart, and healthy donors are not", {
   withr::local_seed(1)
-  assess <- function(pb) quick_assessment(pb, models = three_models, features = feature_spec("uq"), split = split_kfold(4))
+  assess <- function(pb) {
+    spec <- feature_spec("uq")
+    quietly(assess_classifier(pb, "condition", models = three_models, features = spec))
+  }
   expect_gt(min(metric_of(assess(real_pseudobulk("kang2018_ifnb.rds")), "auc")), 0.95)
-  expect_gt(min(metric_of(assess(real_pseudobulk("kuppe2022_mi_pseudobulk.rds", n_cells = "n_cells")), "auc")), 0.9)
+  expect_gt(
+    min(metric_of(
+      assess(real_pseudobulk("kuppe2022_mi_pseudobulk.rds", n_cells = "n_cells")),
+      "auc"
+    )),
+    0.9
+  )
   healthy <- real_pseudobulk("onek1k_bcell_100donors.rds")
   healthy$samples$condition <- sample(rep_len(c("a", "b"), nrow(healthy$samples)))
   auc <- tidy(assess(healthy))

@@ -2,7 +2,10 @@ cohort <- simulate_cohort(n_donors = 28, n_genes = 400, n_cell_types = 3, n_cell
 pb <- pseudobulk(cohort, "sample", "cell_type")
 held_out <- c("D01", "D02", "D27", "D28")
 new <- subset(pb, sample %in% held_out)
-fit <- withr::with_seed(1, quick_fit(subset(pb, !sample %in% held_out), features = feature_spec("uq")))
+fit <- withr::with_seed(
+  1,
+  quick_fit(subset(pb, !sample %in% held_out), features = feature_spec("uq"))
+)
 expected <- quietly(predict(fit, new))
 
 test_that("a patient gets the same answer alone, in a batch, and from a container", {
@@ -19,7 +22,10 @@ test_that("genes and cell types are matched by name, not by position", {
   cells <- cohort$cell_data
   cells$cell_type <- factor(cells$cell_type, c("unused", "type_3", "type_1", "type_2"))
   counts <- rbind(as.matrix(cohort$counts), extra = 1000)[sample(401), ]
-  shuffled <- subset(pseudobulk(counts, "sample", "cell_type", cell_data = cells), sample %in% held_out)
+  shuffled <- subset(
+    pseudobulk(counts, "sample", "cell_type", cell_data = cells),
+    sample %in% held_out
+  )
   expect_equal(quietly(predict(fit, shuffled)), expected)
 })
 
@@ -42,7 +48,10 @@ test_that("an unmeasured gene counts as the training mean, not as zero", {
   without <- rowsum(parts$contribution * (parts$gene != top), parts$sample)[, 1] + parts$baseline[1]
   expect_equal(stats::qlogis(predicted$.pred_disease), unname(without), tolerance = 0.02)
   terms <- tidy(fit)
-  expect_equal(predicted$.matched, rep(1 - weighted.mean(terms$gene == top, abs(terms$estimate)), 4))
+  expect_equal(
+    predicted$.matched,
+    rep(1 - weighted.mean(terms$gene == top, abs(terms$estimate)), 4)
+  )
 })
 
 test_that("too little of the model is an error, and a thin sample a warning", {

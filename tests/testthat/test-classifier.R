@@ -39,17 +39,33 @@ test_that("tuning equals a loop over learn_features() and msgl_fit()", {
   }
   loss <- matrix(0, 48, 3)
   for (k in 1:3) {
-    own <- vapply(solve(fold != k)$response, function(p) p[cbind(as.integer(class), 1:48)], double(48))
+    own <- vapply(
+      solve(fold != k)$response,
+      function(p) p[cbind(as.integer(class), 1:48)],
+      double(48)
+    )
     loss[fold == k, ] <- -log(own[fold == k, ])
   }
-  expect_equal(fit$tuning$score, unname(colMeans(rowsum(loss, class) / c(table(class)))), tolerance = 1e-3)
+  expect_equal(
+    fit$tuning$score,
+    unname(colMeans(rowsum(loss, class) / c(table(class)))),
+    tolerance = 1e-3
+  )
 
   whole <- solve(rep(TRUE, 48))
   step <- which.min(fit$tuning$score)
-  expect_equal(quietly(predict(fit, pb))$.pred_b, unname(whole$response[[step]]["b", ]), tolerance = 1e-3)
+  expect_equal(
+    quietly(predict(fit, pb))$.pred_b,
+    unname(whole$response[[step]]["b", ]),
+    tolerance = 1e-3
+  )
   terms <- tidy(fit)
   names <- paste0(terms$cell_type, ":", terms$gene)
-  expect_equal(terms$estimate, as.matrix(whole$path$beta[[step]])[cbind(terms$class, names)], tolerance = 5e-3)
+  expect_equal(
+    terms$estimate,
+    as.matrix(whole$path$beta[[step]])[cbind(terms$class, names)],
+    tolerance = 5e-3
+  )
   scale <- merge(terms, whole$learned$features)
   expect_equal(scale$estimate_raw, scale$estimate / scale$scale)
 })
@@ -96,7 +112,11 @@ test_that("the order of cells, the container and the threads change nothing", {
   shuffled <- withr::with_seed(1, sample(ncol(cohort$counts)))
   cells <- cohort$cell_data[shuffled, ]
   cells$sample <- factor(cells$sample, unique(cells$sample))
-  others <- list(fit(cohort, 1), fit(cohort, 5), fit(as.matrix(cohort$counts)[, shuffled], cell_data = cells))
+  others <- list(
+    fit(cohort, 1),
+    fit(cohort, 5),
+    fit(as.matrix(cohort$counts)[, shuffled], cell_data = cells)
+  )
   if (is_installed("SingleCellExperiment")) others <- c(others, list(fit(as_sce(cohort))))
   for (other in others) expect_identical(other[c("tuning", "path")], expected[c("tuning", "path")])
 })
@@ -115,7 +135,11 @@ test_that("folds keep donors whole, hold every class, and announce a cut", {
   for (seed in 1:20) {
     withr::local_seed(seed)
     donor <- sample(30, 60, replace = TRUE)
-    class <- factor(ifelse(donor <= 8, "rare", ifelse(donor > 25 & runif(60) < 0.5, "mixed", "common")))
+    class <- factor(ifelse(
+      donor <= 8,
+      "rare",
+      ifelse(donor > 25 & runif(60) < 0.5, "mixed", "common")
+    ))
     possible <- min(tapply(donor, class, function(x) length(unique(x))))
     fold <- make_folds(donor, class, 4, announce = FALSE)
     expect_true(all(tapply(fold, donor, function(x) length(unique(x))) == 1))
@@ -123,7 +147,10 @@ test_that("folds keep donors whole, hold every class, and announce a cut", {
     expect_true(all(table(fold, class) > 0))
   }
   few_donors <- small_pseudobulk(n_donors = c(12, 4))
-  expect_message(fit_classifier(few_donors, "condition", model = model_lasso()), "Using 4 folds, not 10")
+  expect_message(
+    fit_classifier(few_donors, "condition", model = model_lasso()),
+    "Using 4 folds, not 10"
+  )
 })
 
 test_that("the paper's protocol, a forest and a named positive class work", {
@@ -135,10 +162,20 @@ test_that("the paper's protocol, a forest and a named positive class work", {
     positive = "control"
   )
   expect_identical(unique(paper$tuning$lambda), lambda)
-  expect_identical(glance(paper)[c("score", "positive")], tibble::tibble(score = 1, positive = "control"))
+  expect_identical(
+    glance(paper)[c("score", "positive")],
+    tibble::tibble(score = 1, positive = "control")
+  )
 
-  forest <- quick_fit(pb, model = model_forest(trees = 100), features = feature_spec(c("cpm", "uq")))
-  expect_identical(forest$tuning$mtry[1:5], c(20, 50, 100, 200, floor(sqrt(nrow(forest$features$features)))))
+  forest <- quick_fit(
+    pb,
+    model = model_forest(trees = 100),
+    features = feature_spec(c("cpm", "uq"))
+  )
+  expect_identical(
+    forest$tuning$mtry[1:5],
+    c(20, 50, 100, 200, floor(sqrt(nrow(forest$features$features))))
+  )
   expect_true(all(is_planted(tidy(forest)[1:10, ], pb)))
   expect_identical(max(tidy(forest)$importance), 100)
   expect_plot(autoplot(forest))
@@ -155,15 +192,25 @@ test_that("the gene filter follows the smallest class", {
 test_that("names come back byte for byte, and what is left out is reported", {
   odd <- pb
   odd$samples$condition <- c(NA, rep(c("100%s {x}", "class"), c(11, 12)))
-  odd$profiles$cell_type <- unname(c(type_1 = "T_a:b", type_2 = "T-a:b", type_3 = "\u03b3\u03b4 {T}")[odd$profiles$cell_type])
+  odd$profiles$cell_type <- unname(c(
+    type_1 = "T_a:b",
+    type_2 = "T-a:b",
+    type_3 = "\u03b3\u03b4 {T}"
+  )[odd$profiles$cell_type])
   odd$genes$gene <- rownames(odd$counts) <- paste0("1 _-", odd$genes$gene)
-  expect_message(fit <- fit_classifier(odd, "condition", model = model_lasso()), "1 sample with no outcome")
+  expect_message(
+    fit <- fit_classifier(odd, "condition", model = model_lasso()),
+    "1 sample with no outcome"
+  )
   terms <- tidy(fit)
   expect_setequal(terms$class, c("100%s {x}", "class"))
   expect_true(all(terms$gene %in% odd$genes$gene & terms$cell_type %in% odd$profiles$cell_type))
   expect_output(print(fit), "100%s {x}", fixed = TRUE)
   predicted <- quietly(predict(fit, odd))
-  expect_identical(as.character(predicted$.pred_class), replace(odd$samples$condition, 1, "100%s {x}"))
+  expect_identical(
+    as.character(predicted$.pred_class),
+    replace(odd$samples$condition, 1, "100%s {x}")
+  )
 })
 
 test_that("bad input is refused with its cause and the way out", {
@@ -176,7 +223,10 @@ test_that("bad input is refused with its cause and the way out", {
   expect_refusal(fit_classifier(pb$counts, "condition"), "made by `pseudobulk")
   expect_refusal(quick_fit(pb, positive = "ill"), "\"control\", \"disease\"")
   expect_refusal(quick_fit(pb, folds = "condition"), "leaves 0 of class")
-  expect_refusal(quick_fit(small_pseudobulk(samples_per_donor = 2), folds = rep(1:2, 24)), "divide a donor")
+  expect_refusal(
+    quick_fit(small_pseudobulk(samples_per_donor = 2), folds = rep(1:2, 24)),
+    "divide a donor"
+  )
   expect_refusal(model_sgl(alpha = 2), "from 0 to 1")
 })
 
@@ -191,12 +241,15 @@ test_that("held-out Kang donors are classified by interferon genes, from any con
       suppressWarnings(SeuratObject::CreateSeuratObject(kang$counts, meta.data = kang$meta))
     }
   )
-  interferon <- "^(IFI|ISG|OAS|MX|CXCL1[01]|RSAD2|TNFSF10|NT5C3A|APOBEC3A|LY6E|CCL8|IDO1|GBP|IRF7|HERC5|SAMD9)"
+  interferon <- "^(IFI|ISG|OAS|MX|CXCL1[01]|RSAD2|TNFSF10|NT5C3A|APOBEC3A|LY6E|CCL8|IDO1|GBP|IRF7)"
   skip_if(all(lengths(containers) == 0))
   for (x in Filter(Negate(is.null), containers)) {
     pb <- pseudobulk(x, "sample", "cell_type", donor = "donor")
     for (held_out in split(unique(kang$meta$donor), 1:4)) {
-      fit <- withr::with_seed(1, quietly(fit_classifier(subset(pb, !donor %in% held_out), "condition")))
+      fit <- withr::with_seed(
+        1,
+        quietly(fit_classifier(subset(pb, !donor %in% held_out), "condition"))
+      )
       predicted <- quietly(predict(fit, x[, kang$meta$donor %in% held_out]))
       expect_identical(as.character(predicted$.pred_class), sub("[0-9]+", "", predicted$sample))
     }

@@ -2,13 +2,36 @@ run_on_cohort <- function(command, ..., frame = parent.frame()) {
   input <- withr::local_tempfile(fileext = ".rds")
   saveRDS(small_pseudobulk(n_batches = 2), input)
   out <- withr::local_tempfile(.local_envir = frame)
-  args <- c(command, "--input", input, "--outcome", "condition", "--normalization", "cpm", "--out", out, ...)
+  args <- c(
+    command,
+    "--input",
+    input,
+    "--outcome",
+    "condition",
+    "--normalization",
+    "cpm",
+    "--out",
+    out,
+    ...
+  )
   log <- capture.output(status <- main(args, exit = FALSE), type = "message")
-  list(status = status, log = paste(log, collapse = " "), read = function(name) file.path(out, name))
+  list(status = status, log = paste(log, collapse = " "), read = function(name) {
+    file.path(out, name)
+  })
 }
 
 test_that("assess gives what the function gives", {
-  run <- run_on_cohort("assess", "--models", "lasso", "--split-by", "batch", "--folds", "3", "--seed", "4")
+  run <- run_on_cohort(
+    "assess",
+    "--models",
+    "lasso",
+    "--split-by",
+    "batch",
+    "--folds",
+    "3",
+    "--seed",
+    "4"
+  )
   expect_identical(run$status, 0L)
   expected <- withr::with_seed(4, quick_assessment(
     small_pseudobulk(n_batches = 2),

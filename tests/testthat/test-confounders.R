@@ -85,7 +85,9 @@ test_that("a few controls recalibrate a shifted batch, which is flagged without 
   for (gene in names(shift)) pb <- scale_genes(pb, gene, shift[gene] * !is_training)
   pb$samples$batch <- ifelse(is_training, "old", "new")
   new <- subset(pb, !is_training)
-  accuracy <- function(predicted) tapply(predicted$.pred_class == new$samples$condition, new$samples$condition, mean)
+  accuracy <- function(predicted) {
+    tapply(predicted$.pred_class == new$samples$condition, new$samples$condition, mean)
+  }
   controls <- new$samples$sample[1:5]
 
   for (model in list(model_sgl(0.95), model_forest(50, 200))) {
@@ -116,7 +118,10 @@ test_that("composition counts only on request, and has a baseline of its own", {
   expect_true(all(auc[-2] > 0.9) && auc[2] < 0.7)
 
   fit <- quick_fit(pb, features = spec)
-  expect_identical(as.list(tidy(fit)[1, c("cell_type", "kind")]), list(cell_type = "type_1", kind = "composition"))
+  expect_identical(
+    as.list(tidy(fit)[1, c("cell_type", "kind")]),
+    list(cell_type = "type_1", kind = "composition")
+  )
   logs <- log(matrix(pb$profiles$n_cells, 60) + 0.5)
   x <- predict(fit$features, pb)
   expect_equal(c(x[, endsWith(colnames(x), ":proportion")]), c(scale(logs - rowMeans(logs))))
@@ -133,7 +138,14 @@ test_that("composition alone classifies real cohorts", {
     profiles$cell_type <- rownames(sizes)
     profiles$n_cells <- c(sizes)
     counts <- matrix(sizes, 1, dimnames = list("none", NULL))
-    pb <- pseudobulk(counts, "sample", "cell_type", donor = "donor", cell_data = profiles, n_cells = "n_cells")
+    pb <- pseudobulk(
+      counts,
+      "sample",
+      "cell_type",
+      donor = "donor",
+      cell_data = profiles,
+      n_cells = "n_cells"
+    )
     spec <- feature_spec(n_genes = 0, composition = TRUE)
     assessment <- quietly(assess_classifier(pb, "condition", models = model_sgl(), features = spec))
     expect_gt(metric_of(assessment, "balanced_accuracy"), 0.85)

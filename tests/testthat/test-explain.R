@@ -9,8 +9,14 @@ test_that("contributions and the baseline add up to the prediction", {
       predicted <- suppressWarnings(quietly(predict(fit, pb, controls = c("D01", "D03"))))
       for (by in c("cell_type", "gene")) {
         parts <- suppressWarnings(quietly(explain_samples(fit, pb, by, controls = c("D01", "D03"))))
-        totals <- with(parts, tapply(contribution, list(sample, class), sum) + tapply(baseline, list(sample, class), mean))
-        if (model$kind == "sgl") totals <- if (ncol(totals) == 1) plogis(totals) else exp(totals) / rowSums(exp(totals))
+        totals <- with(
+          parts,
+          tapply(contribution, list(sample, class), sum) +
+            tapply(baseline, list(sample, class), mean)
+        )
+        if (model$kind == "sgl") {
+          totals <- if (ncol(totals) == 1) plogis(totals) else exp(totals) / rowSums(exp(totals))
+        }
         expect_lt(max(abs(totals[, "b"] - predicted$.pred_b)), 1e-10)
       }
     }

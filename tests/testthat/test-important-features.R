@@ -7,7 +7,10 @@ fits <- withr::with_seed(1, lapply(
 test_that("the cuts are the paper's", {
   expect_identical(important_features(fits$sgl), subset(tidy(fits$sgl), abs(estimate) >= 0.02))
   expect_identical(important_features(fits$forest), subset(tidy(fits$forest), importance >= 60))
-  expect_identical(important_features(fits$forest, 100), subset(tidy(fits$forest), importance == 100))
+  expect_identical(
+    important_features(fits$forest, 100),
+    subset(tidy(fits$forest), importance == 100)
+  )
   expect_refusal(important_features(pb), "fit_classifier")
 })
 
@@ -16,7 +19,10 @@ test_that("figures take named results, and count each feature once", {
   expect_plot(plot_composition(fits, threshold = c(forest = 30)))
   overlap <- plot_overlap(fits)
   expect_plot(overlap)
-  every <- unique(do.call(rbind, lapply(fits, function(fit) important_features(fit)[c("cell_type", "gene")])))
+  every <- unique(do.call(
+    rbind,
+    lapply(fits, function(fit) important_features(fit)[c("cell_type", "gene")])
+  ))
   expect_identical(nrow(overlap$data), nrow(every))
   expect_plot(plot_overlap(fits, threshold = 1000))
   expect_refusal(plot_paths(fits), "forest has no path")

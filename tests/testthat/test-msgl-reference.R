@@ -41,7 +41,11 @@ for (name in names(reference$fit)) {
 }
 
 test_that("msgl_lambda() gives msgl's sequence", {
-  expect_equal(do.call(msgl_lambda, reference$lambda$args), reference$lambda$lambda, tolerance = 1e-5)
+  expect_equal(
+    do.call(msgl_lambda, reference$lambda$args),
+    reference$lambda$lambda,
+    tolerance = 1e-5
+  )
 })
 
 test_that("msgl_cv() gives msgl's fields", {

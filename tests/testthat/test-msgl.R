@@ -103,7 +103,9 @@ test_that("cross-validation gives chance on noise, and follows the seed", {
   errors <- replicate(10, Err(msgl_cv(matrix(rnorm(5000), 100), classes, lambda = 0.1, d = 3))[3])
   expect_lt(abs(mean(errors) - 0.5), 0.06)
   data <- random_problem(5)
-  run <- function() withr::with_seed(1, msgl_cv(data$x, data$classes, lambda = 0.5, d = 3, fold = 60))
+  run <- function() {
+    withr::with_seed(1, msgl_cv(data$x, data$classes, lambda = 0.5, d = 3, fold = 60))
+  }
   expect_identical(run(), run())
   expect_identical(lengths(run()$cv.indices), rep(1L, 60))
 })

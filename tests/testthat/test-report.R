@@ -18,8 +18,14 @@ test_that("a classifier's page has its figures, and users' text stays text", {
   page <- page_of(fit, assessment = assessment, title = "A & <i>B</i>")
   expect_no_match(page, "<script|<b>|<i>")
   expected <- c(
-    "&lt;script&gt;\u00e9", "{{ 1 + 1 }} {x}", "A &amp; &lt;i&gt;B", tidy(fit)$term[1], "covariates_only",
-    "1 of 72 profiles is missing", sprintf("(%.2f to", tidy(assessment)$conf_low[1]), "Offsets for batch"
+    "&lt;script&gt;\u00e9",
+    "{{ 1 + 1 }} {x}",
+    "A &amp; &lt;i&gt;B",
+    tidy(fit)$term[1],
+    "covariates_only",
+    "1 of 72 profiles is missing",
+    sprintf("(%.2f to", tidy(assessment)$conf_low[1]),
+    "Offsets for batch"
   )
   for (text in expected) expect_match(page, text, fixed = TRUE)
   expect_match(page_of(assessment), "training sets in which each gene")
@@ -43,6 +49,9 @@ test_that("what cannot be reported is refused, and leaves no file", {
   pb <- small_pseudobulk()
   folder <- withr::local_tempdir()
   expect_refusal(write_report(pb, file.path(folder, "a.html")), "a fit, an assessment")
-  expect_refusal(write_report(quick_fit(pb), file.path(folder, "no", "a.html")), "folder that exists")
+  expect_refusal(
+    write_report(quick_fit(pb), file.path(folder, "no", "a.html")),
+    "folder that exists"
+  )
   expect_length(list.files(folder, all.files = TRUE, no.. = TRUE), 0)
 })

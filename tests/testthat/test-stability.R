@@ -17,8 +17,14 @@ test_that("noise stays within the bound", {
   withr::local_seed(1)
   false <- vapply(1:8, function(seed) {
     pb <- small_pseudobulk(seed, 30, 100, 6, n_cells = 600, effect = 0)
-    stability <- quietly(select_stable(pb, "condition", features = feature_spec("cpm", "naive"), subsamples = 30))
-    c(sum(stability$cell_types$stable), sum(stability$genes$stable)) - stability$bounds$false_selections
+    stability <- quietly(select_stable(
+      pb,
+      "condition",
+      features = feature_spec("cpm", "naive"),
+      subsamples = 30
+    ))
+    c(sum(stability$cell_types$stable), sum(stability$genes$stable)) -
+      stability$bounds$false_selections
   }, double(2))
   expect_true(all(rowMeans(false) <= 0))
 })
