@@ -8,8 +8,8 @@ panel_report <- function(panel) {
       "The panel has {nrow(panel$genes)} gene{?s}. In studies that took no part in choosing it, it
        told
        {.val {panel$classes[2]}} from {.val {panel$classes[1]}} with a mean AUC of
-       {sprintf('%.2f', mean(validation$auc))} (lowest {sprintf('%.2f', min(validation$auc))}), where 0.5 is
-       guessing and 1 is perfect."
+       {sprintf('%.2f', mean(validation$auc))} (lowest
+       {sprintf('%.2f', min(validation$auc))}), where 0.5 is guessing and 1 is perfect."
     ),
     sections = list(
       "The cohort" = html_table(

@@ -127,6 +127,25 @@ pub fn update<const N: usize>(
     }
 }
 
+/// Visits, in order, the positions at which `test` holds. Quick when those are few.
+#[inline(always)]
+pub fn select_where<const N: usize>(
+    slices: [&[f64]; N],
+    test: impl Fn([f64; N]) -> bool,
+    mut visit: impl FnMut(usize),
+) {
+    for start in (0..slices[0].len()).step_by(64) {
+        let length = (slices[0].len() - start).min(64);
+        let chunks: [&[f64]; N] = from_fn(|slice| &slices[slice][start..][..length]);
+        let bit = |at: usize| u64::from(test(from_fn(|slice| chunks[slice][at]))) << at;
+        let mut hits = (0..length).fold(0, |hits, at| hits | bit(at));
+        while hits != 0 {
+            visit(start + hits.trailing_zeros() as usize);
+            hits &= hits - 1;
+        }
+    }
+}
+
 /// The mean, and the sum of squared deviations from it, which is exactly 0 for constant values.
 #[inline(always)]
 pub fn mean_and_squares(values: &[f64]) -> (f64, f64) {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::math::{self, ln};
-use crate::order::middle_pair;
+use crate::order::middle_positives;
 
 /// With fewer genes that are positive in every profile, their median ratio is not to be trusted.
 const LEAST_COMPLETE_GENES: usize = 30;
@@ -18,67 +18,55 @@ pub struct MedianRatio {
     pub positive_counts: bool,
 }
 
-/// Adds up the logarithms of the training profiles.
-pub struct ReferenceSums {
-    logs: Vec<f64>,
-    positives: Vec<f64>,
-    profiles: f64,
-}
-
-impl ReferenceSums {
-    pub fn new(genes: usize) -> Self {
-        Self {
-            logs: vec![0.0; genes],
-            positives: vec![0.0; genes],
-            profiles: 0.0,
-        }
-    }
-
-    pub fn add(&mut self, counts: &[f64]) {
-        add_logs(&mut self.logs, &mut self.positives, counts);
-        self.profiles += 1.0;
-    }
-
-    pub fn finish(self) -> MedianRatio {
-        let complete = self
-            .positives
-            .iter()
-            .filter(|&&count| count == self.profiles)
-            .count();
-        let positive_counts = complete < LEAST_COMPLETE_GENES.min(self.logs.len().div_ceil(2));
-        let needed = if positive_counts { 1.0 } else { self.profiles };
-        let inverse = |(log, &count): (&f64, &f64)| {
-            if count >= needed {
-                (-log / self.profiles).exp()
-            } else {
-                0.0
-            }
-        };
-        MedianRatio {
-            inverse_reference: self.logs.iter().zip(&self.positives).map(inverse).collect(),
-            positive_counts,
-        }
-    }
-}
-
 simd! {
-    fn add_logs(logs: &mut [f64], positives: &mut [f64], counts: &[f64]) {
-        math::update(logs, [counts], #[inline(always)] |log, [count]| log + ln(if count > 0.0 { count } else { 1.0 }));
-        math::update(positives, [counts], |seen, [count]| seen + f64::from(count > 0.0));
+    /// For each gene, the sum of the logarithms of its positive counts, and their number.
+    fn sum_logs(profiles: &[&[f64]]) -> (Vec<f64>, Vec<f64>) {
+        let genes = profiles.first().map_or(0, |counts| counts.len());
+        let (mut logs, mut positives, mut products) = (vec![0.0; genes], vec![0.0; genes], vec![1.0; genes]);
+        // A product of eight counts cannot overflow, and needs one logarithm.
+        for profiles in profiles.chunks(8) {
+            products.fill(1.0);
+            for counts in profiles {
+                math::update(&mut products, [counts], |product, [count]| if count > 0.0 { product * count } else { product });
+                math::update(&mut positives, [counts], |seen, [count]| seen + f64::from(count > 0.0));
+            }
+            math::update(&mut logs, [&products], #[inline(always)] |log, [product]| log + ln(product));
+        }
+        (logs, positives)
+    }
+
+    /// NaN becomes 0.
+    fn ratios(counts: &[f64], inverse_reference: &[f64]) -> Vec<f64> {
+        counts.iter().zip(inverse_reference).map(|(count, inverse)| math::larger(count * inverse, 0.0)).collect()
     }
 }
 
 impl MedianRatio {
-    /// The median, on the log scale, of a profile's ratios to the reference. Zero and unmeasured
-    /// (NaN) counts take no part, and `None` says that nothing else was left.
-    pub fn size(&self, counts: &[f64]) -> Option<f64> {
-        let mut ratios = vec![0.0; counts.len()];
-        let mut used = 0;
-        for (count, inverse) in counts.iter().zip(&self.inverse_reference) {
-            ratios[used] = count * inverse;
-            used += usize::from(ratios[used] > 0.0);
+    /// The reference for some of the profiles' genes.
+    pub fn learn(profiles: &[&[f64]], genes: &[usize]) -> Self {
+        let (logs, positives) = sum_logs(profiles);
+        let all = profiles.len() as f64;
+        let complete = genes.iter().filter(|&&gene| positives[gene] == all).count();
+        let positive_counts = complete < LEAST_COMPLETE_GENES.min(genes.len().div_ceil(2));
+        let needed = if positive_counts { 1.0 } else { all };
+        let inverse = |&gene: &usize| {
+            if positives[gene] >= needed {
+                (-logs[gene] / all).exp()
+            } else {
+                0.0
+            }
+        };
+        Self {
+            inverse_reference: genes.iter().map(inverse).collect(),
+            positive_counts,
         }
-        middle_pair(&mut ratios[..used]).map(|(low, high)| (low * high).sqrt())
+    }
+
+    /// The median, on the log scale, of the ratios of those genes' counts to the reference. Zero
+    /// and unmeasured (NaN) counts take no part, and `None` says that nothing else was left.
+    pub fn size(&self, counts: &[f64]) -> Option<f64> {
+        middle_positives(&mut ratios(counts, &self.inverse_reference))
+            .map(|(low, high)| (low * high).sqrt())
     }
 
     /// The training profiles' sizes are relative already, unless zeros were skipped: then this
@@ -97,11 +85,10 @@ impl MedianRatio {
 /// The size factors of genes x profiles, none of them empty, and whether zeros had to be skipped.
 pub fn size_factors(counts: ArrayView2<f64>) -> (Vec<f64>, bool) {
     let profile = |at: usize| counts.column(at).to_slice().expect("column-major counts");
-    let mut sums = ReferenceSums::new(counts.nrows());
-    (0..counts.ncols()).for_each(|at| sums.add(profile(at)));
-    let mut reference = sums.finish();
-    let size = |at| reference.size(profile(at)).expect("a profile has counts");
-    let mut sizes: Vec<f64> = (0..counts.ncols()).into_par_iter().map(size).collect();
+    let profiles: Vec<&[f64]> = (0..counts.ncols()).map(profile).collect();
+    let mut reference = MedianRatio::learn(&profiles, &Vec::from_iter(0..counts.nrows()));
+    let size = |counts: &&[f64]| reference.size(counts).expect("a profile has counts");
+    let mut sizes: Vec<f64> = profiles.par_iter().map(size).collect();
     reference.calibrate(&mut sizes);
     (sizes, reference.positive_counts)
 }

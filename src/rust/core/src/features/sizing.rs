@@ -5,7 +5,7 @@ use std::f64::consts::LOG2_E;
 use serde::Deserialize;
 
 use super::profiles::gather;
-use crate::counts::size_factors::{MedianRatio, ReferenceSums, geometric_mean};
+use crate::counts::size_factors::{MedianRatio, geometric_mean};
 use crate::math::{self, ln};
 use crate::order::quantile;
 
@@ -46,18 +46,18 @@ impl Sizing {
         typical_profile: Vec<f64>,
         wanted: &[Normalization],
     ) -> (Self, Vec<Measures>) {
-        let mut reference = ReferenceSums::new(kept.len());
-        if wanted.contains(&Normalization::Mr) {
-            profiles
-                .iter()
-                .for_each(|counts| reference.add(&gather(counts, &kept)));
-        }
+        let needs_ratios = wanted.contains(&Normalization::Mr);
+        let median_ratio = if needs_ratios {
+            MedianRatio::learn(profiles, &kept)
+        } else {
+            MedianRatio::learn(&[], &[])
+        };
         let mut sizing = Self {
             kept,
             typical_profile,
             typical_total: 1.0,
             typical_quartile: 0.0,
-            median_ratio: reference.finish(),
+            median_ratio,
         };
         let mut measures: Vec<Measures> = profiles
             .iter()

@@ -6,7 +6,7 @@ use super::design::{Design, Residuals};
 use super::lanes::unbundle;
 use super::minimize::Minimizer;
 use super::penalty::{Weights, entry_lambda};
-use crate::math::larger;
+use crate::math::{larger, select_where};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Known {
@@ -207,20 +207,12 @@ simd! {
     fn rows_above(sizes: &[f64], l1: &[f64], lambda: f64, outputs: usize) -> Vec<usize> {
         let mut rows = Vec::new();
         let mut next = 0;
-        for (chunk, (sizes, l1)) in sizes.chunks(64).zip(l1.chunks(64)).enumerate() {
-            let mut above = 0_u64;
-            for (at, (size, l1)) in sizes.iter().zip(l1).enumerate() {
-                above |= u64::from(*size > lambda * l1) << at;
+        select_where([sizes, l1], |[size, l1]| size > lambda * l1, |at| {
+            if at >= next {
+                rows.push(at / outputs);
+                next = (at / outputs + 1) * outputs;
             }
-            while above != 0 {
-                let at = 64 * chunk + above.trailing_zeros() as usize;
-                above &= above - 1;
-                if at >= next {
-                    rows.push(at / outputs);
-                    next = (at / outputs + 1) * outputs;
-                }
-            }
-        }
+        });
         rows
     }
 }
