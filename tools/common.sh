@@ -13,3 +13,14 @@ use_build_library() {
   mkdir -p "$library"
   export R_LIBS="$library${R_LIBS:+:$R_LIBS}"
 }
+
+# Copies what git knows of into the folder $1/source, which spares `R CMD build` a copy of .build/.
+copy_source() {
+  rm -rf "$1" && mkdir -p "$1/source"
+  git ls-files -z --cached --others --exclude-standard | tar -c --null -T - | tar -x -C "$1/source"
+}
+
+# Vignettes need BiocStyle, which an R without Bioconductor lacks.
+can_build_vignettes() {
+  Rscript -e 'quit(status = !nzchar(system.file(package = "BiocStyle")))'
+}

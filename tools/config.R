@@ -4,7 +4,7 @@
 source("tools/msrv.R")
 
 target_dir <- Sys.getenv("CELLVERDICT_TARGET_DIR")
-offline <- file.exists("src/rust/vendor.tar.xz") && !nzchar(Sys.getenv("NOT_CRAN"))
+offline <- file.exists("src/rust/vendor.tar.xz")
 unpack <- "tar xf rust/vendor.tar.xz && mkdir -p .cargo && cp rust/vendor-config.toml"
 
 values <- c(
