@@ -142,7 +142,7 @@ plot_curves <- function(assessment, curve) {
   ggplot2::ggplot(points, ggplot2::aes(.data$x, .data$y, colour = .data$model)) +
     ggplot2::geom_abline(colour = "grey70", linetype = "dashed") +
     ggplot2::geom_path(linewidth = 0.8, alpha = 0.8) +
-    ggplot2::facet_wrap("class") +
+    facet_by("class") +
     ggplot2::coord_equal(xlim = 0:1, ylim = 0:1) +
     scale_groups("Model", names(models)) +
     theme_cellverdict()
@@ -194,5 +194,6 @@ plot_confusion <- function(predictions) {
     ggplot2::coord_equal() +
     ggplot2::labs(x = "Predicted class", y = "True class") +
     theme_cellverdict() +
+    theme_class_axis(levels(cells$predicted)) +
     ggplot2::theme(panel.grid = ggplot2::element_blank())
 }

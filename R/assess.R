@@ -68,7 +68,7 @@ assess_classifier <- function(pb, outcome, ...,
                               BPPARAM = NULL) { # nolint: object_name_linter.
   check_no_dots(...)
   check_required(outcome)
-  check_class(split, "cellverdict_split", "split_kfold")
+  check_class(split, "cellverdict_split", c("split_kfold", "split_holdout", "split_by"))
   check_count(permutations, min = 0, max = 1e5)
   check_count(controls, min = 0)
   check_count(folds, min = 2)
@@ -133,7 +133,7 @@ named_models <- function(models, call = caller_env()) {
   if (!is.list(models) || length(models) == 0) {
     abort_argument(models, "a list of models", "models", call)
   }
-  for (model in models) check_class(model, "cellverdict_model", "model_sgl", "models", call)
+  for (model in models) check_class(model, "cellverdict_model", model_functions, "models", call)
   names(models) <- ifelse(nzchar(names2(models)), names2(models), vapply(models, `[[`, "", "name"))
   if (anyDuplicated(names(models))) {
     abort_input("{.arg models} must have different names, not {.val {names(models)}}.", call = call)

@@ -134,12 +134,13 @@ plot_sample_scores <- function(scores, classes, group, by) {
       position = ggplot2::position_jitter(0.15, 0, seed = 1), size = 2, show.legend = !is.null(by)
     ) +
     scale_groups(by, levels(samples$group)) +
-    ggplot2::facet_wrap("towards") +
+    facet_by("towards") +
     ggplot2::labs(
       x = scores$settings$outcome, y = "Mean score of the sample's cells",
       title = sprintf("AUC of held-out donors: %.2f", scores$auc)
     ) +
-    theme_cellverdict()
+    theme_cellverdict() +
+    theme_class_axis(levels(scores$classes))
 }
 
 plot_shap <- function(scores, class, call = caller_env()) {

@@ -21,7 +21,11 @@ describe <- function(x) {
   if (is.atomic(x) && length(x) %in% 1:5) {
     return(cli::format_inline("{.val {x}}"))
   }
-  if (is.null(x)) "NULL" else cli::format_inline("{.cls {class(x)[1]}} of length {length(x)}")
+  if (is.null(x)) {
+    return("NULL")
+  }
+  sized <- is.atomic(x) || is_bare_list(x)
+  cli::format_inline("{.cls {class(x)[1]}}", if (sized) " of length {length(x)}")
 }
 
 abort_argument <- function(x, expected, arg, call) {
@@ -47,11 +51,16 @@ check_no_dots <- function(..., call = caller_env()) {
   if (...length() == 0) {
     return(invisible())
   }
+  arguments <- names(formals(caller_fn()))
   given <- setdiff(...names(), c("", NA))
   if (length(given) == 0) {
-    abort_input("{...length()} further argument{?s} must be named.", call = call)
+    by_name <- utils::tail(arguments, -match("...", arguments))
+    abort_input(c(
+      "{(...length())} further argument{?s} must be named.",
+      i = if (length(by_name) > 0) "Only by name can you give {.arg {few(by_name, 20)}}."
+    ), call = call)
   }
-  known <- setdiff(names(formals(caller_fn())), "...")
+  known <- setdiff(arguments, "...")
   abort_input(c("Unknown argument{?s} {.arg {given}}.", did_you_mean(given[1], known)), call = call)
 }
 
@@ -111,9 +120,11 @@ check_threads <- function(threads, call = caller_env()) {
   check_count(threads, max = 1024, call = call)
 }
 
-# `maker` names the function whose result is wanted.
+# `maker` names the functions whose result is wanted.
 check_class <- function(x, class, maker, arg = caller_arg(x), call = caller_env()) {
-  if (!inherits(x, class)) abort_argument(x, paste0("made by `", maker, "()`"), arg, call)
+  if (!inherits(x, class)) {
+    abort_argument(x, paste("made by", paste0("`", maker, "()`", collapse = " or ")), arg, call)
+  }
   check_format(x, arg, call)
 }
 
@@ -128,8 +139,9 @@ check_columns <- function(x, columns, several = FALSE, allow_null = FALSE,
   absent <- setdiff(x, columns)
   if (length(absent) > 0) {
     abort_input(c(
-      "{.arg {arg}} must name a column of the data, which has no {.val {absent}}.",
+      "{.arg {arg}} must name a column of the data, which has no {.val {few(absent, 5)}}.",
       did_you_mean(absent[1], columns),
+      i = if (grepl(",", absent[1], fixed = TRUE)) "Give several names apart, without commas.",
       i = "The columns are {.val {few(columns, 20)}}."
     ), call = call)
   }

@@ -54,7 +54,7 @@ plot_fit_paths <- function(fits, threshold, call = caller_env()) {
   chosen <- stack_named(lapply(fits, glance), "model")
   draw_paths(lines) +
     ggplot2::geom_vline(ggplot2::aes(xintercept = .data$lambda), chosen, linetype = "dashed") +
-    ggplot2::facet_grid(class ~ model, scales = "free_x") +
+    ggplot2::facet_grid(class ~ model, scales = "free_x", labeller = ggplot2::label_wrap_gen(20)) +
     scale_cell_types(unlist(lapply(fits, cohort_cell_types))) +
     ggplot2::labs(y = "Standardised coefficient", caption = "Dashed: the chosen lambda")
 }
@@ -98,8 +98,9 @@ plot_signature <- function(fit, n_terms) {
   mapping <- ggplot2::aes(.data$size, .data$label, fill = .data$cell_type)
   ggplot2::ggplot(terms[!is.na(terms$label), ], mapping) +
     ggplot2::geom_col() +
-    ggplot2::facet_wrap("class", nrow = 1) +
-    scale_cell_types(cohort_cell_types(fit), "fill") +
+    facet_by("class", nrow = 1, width = 14) +
+    ggplot2::scale_x_continuous(guide = ggplot2::guide_axis(check.overlap = TRUE)) +
+    scale_named_cell_types(cohort_cell_types(fit)) +
     ggplot2::labs(x = if (forest) "Gini importance" else "Standardised coefficient", y = NULL) +
     theme_cellverdict()
 }

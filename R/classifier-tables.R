@@ -82,7 +82,7 @@ model_columns <- function(fit) {
 }
 
 term_labels <- function(term, cell_type) {
-  ifelse(is.na(cell_type), term, paste0(term, " (", cell_type, ")"))
+  ifelse(cell_type %in% c(NA, "bulk"), term, paste0(term, " (", cell_type, ")"))
 }
 
 describe_terms <- function(fit, solutions) {

@@ -59,7 +59,7 @@ fit_classifier <- function(pb, outcome, ..., model = model_sgl(), features = fea
                            threads = getOption("cellverdict.threads", 2)) {
   check_no_dots(...)
   check_required(outcome)
-  check_class(model, "cellverdict_model", "model_sgl")
+  check_class(model, "cellverdict_model", model_functions)
   tuning <- tuning_settings(metric, rule)
   call <- current_env()
   cohort <- new_cohort(call)

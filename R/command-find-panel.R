@@ -76,12 +76,5 @@ read_value_matrix <- function(path) {
   if (is_saved_object(path)) {
     return(read_saved_object(path, NULL, "matrix"))
   }
-  table <- read_sheet(path, character(), "matrix", NULL)
-  text <- names(table)[-1][!vapply(table[-1], function(x) is.numeric(x) || all(is.na(x)), TRUE)]
-  if (length(text) > 0) {
-    abort_input(
-      "After the gene names, {.file {path}} must hold numbers, unlike {.val {few(text)}}."
-    )
-  }
-  `rownames<-`(as.matrix(table[-1]), as_labels(table[[1]]))
+  read_gene_table(path, "matrix", NULL)
 }

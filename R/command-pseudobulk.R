@@ -17,7 +17,10 @@ command_pseudobulk <- function() {
 cell_flags <- function() {
   list(
     input = new_flag(
-      "Files: .h5ad, 10x folders or .h5, or .rds. NAME=PATH names the sample of a 10x output.",
+      paste(
+        "Files: .h5ad, 10x folders or .h5, .rds, or a table of counts with the gene names first.",
+        "NAME=PATH names the sample of a 10x output."
+      ),
       "file",
       required = TRUE, several = TRUE
     ),
@@ -54,6 +57,8 @@ input_pseudobulk <- function(values, defaults = list()) {
     return(log_result(input))
   }
   values <- utils::modifyList(defaults, values)
-  if (is.null(values[["sample"]])) abort_usage("{.code --sample} is required to sum cells.")
+  if (is.null(values[["sample"]])) {
+    abort_usage("{.code --sample} is required, unless {.code --input} is a {.file pseudobulk.rds}.")
+  }
   log_result(call_with_flags(pseudobulk, values, input))
 }

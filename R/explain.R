@@ -140,7 +140,7 @@ autoplot.cellverdict_explanation <- function(object, sample = NULL, ..., n_terms
     return(plot_contributions(leading_terms(shown, n_terms), attr(object, "scale")))
   }
   plot_waterfall(leading_terms(shown, n_terms)) +
-    scale_cell_types(attr(object, "cell_types"), "fill") +
+    scale_named_cell_types(attr(object, "cell_types")) +
     ggplot2::labs(x = attr(object, "scale"), title = shown$sample[1])
 }
 
@@ -193,7 +193,8 @@ plot_waterfall <- function(explained) {
     ggplot2::geom_vline(ggplot2::aes(xintercept = .data$baseline), ends, linetype = "dashed") +
     ggplot2::geom_vline(ggplot2::aes(xintercept = .data$prediction), ends) +
     ggplot2::geom_rect(bars) +
-    ggplot2::facet_wrap("class", nrow = 1) +
+    facet_by("class", nrow = 1, width = 14) +
+    ggplot2::scale_x_continuous(guide = ggplot2::guide_axis(check.overlap = TRUE)) +
     ggplot2::scale_y_continuous(NULL, breaks = -seq_along(terms), labels = terms) +
     ggplot2::labs(caption = "From the baseline (dashed) to the prediction (solid)") +
     theme_cellverdict()

@@ -82,7 +82,8 @@ forest_matrix <- function(x, arg = "x", call = caller_env()) {
     others <- names(x)[!vapply(x, is_numbers, TRUE)]
     if (length(others) > 0) {
       abort_input(c(
-        "{.arg {arg}} must hold only numbers, unlike its column{?s} {.val {few(others)}}.",
+        "{.arg {arg}} must hold only numbers, unlike its {cli::qty(others)}column{?s}
+         {.val {few(others)}}.",
         i = "Leave such columns out, or code them with {.fn model.matrix}."
       ), call = call)
     }

@@ -192,20 +192,27 @@ report_gene_fits <- function(fits, min_cells, call) {
 #' @param object The result of `test_genes()`, or some of its rows.
 #' @param threshold The adjusted p-value below which genes are coloured.
 #' @param labels How many of the most significant genes to name in each facet.
+#' @param n_facets The most facets that are drawn: those with the most significant genes.
 #' @export
-autoplot.cellverdict_gene_tests <- function(object, ..., threshold = 0.05, labels = 5) {
+autoplot.cellverdict_gene_tests <- function(object, ..., threshold = 0.05, labels = 5,
+                                            n_facets = 12) {
   check_no_dots(...)
   check_number(threshold, 0, 1)
   check_count(labels, min = 0)
+  check_count(n_facets)
   tests <- tibble::as_tibble(object)[order(object$p_value, na.last = NA), ]
   if (nrow(tests) == 0) {
     return(empty_plot("No gene was tested"))
   }
   # From the statistic, since a p-value can round to zero.
   tests$evidence <- -(log(2) + stats::pnorm(-abs(tests$statistic), log.p = TRUE)) / log(10)
+  facet <- row_keys(tests[c("cell_type", "class")])
+  facets <- unique(facet)
+  sizes <- tabulate(facet[which(tests$p_adjusted < threshold)], nrow(tests))[facets]
+  classes <- unique(tests$class)
+  tests <- tests[facet %in% utils::head(facets[order(-sizes)], n_facets), ]
   found <- tests[which(tests$p_adjusted < threshold), ]
   turn <- stats::ave(seq_len(nrow(found)), found$cell_type, found$class, FUN = seq_along)
-  classes <- unique(tests$class)
   coloured <- list(
     ggplot2::geom_point(ggplot2::aes(colour = .data$cell_type), found, size = 1),
     scale_cell_types(c(attr(object, "cell_types"), tests$cell_type)),
@@ -218,11 +225,14 @@ autoplot.cellverdict_gene_tests <- function(object, ..., threshold = 0.05, label
       ggplot2::aes(label = .data$gene), found[turn <= labels, ],
       size = 2.6, vjust = -0.6, hjust = "inward", check_overlap = TRUE
     ) +
-    ggplot2::facet_wrap(c("cell_type", if (length(classes) > 1) "class"), scales = "free_y") +
+    facet_by(c("cell_type", if (length(classes) > 1) "class"), scales = "free_y", width = 28) +
     ggplot2::scale_y_continuous(expand = ggplot2::expansion(c(0.02, 0.12))) +
     ggplot2::labs(
       title = paste(toString(classes), "against", tests$reference[1]),
       subtitle = paste("Coloured: adjusted p <", threshold),
+      caption = if (length(facets) > n_facets) {
+        paste("The", n_facets, "of", length(facets), "comparisons with the most significant genes")
+      },
       x = "log2 fold change", y = "-log10 p"
     ) +
     theme_cellverdict()

@@ -90,8 +90,9 @@ plot_composition <- function(..., threshold = NULL) {
   counts <- as.data.frame(table(features[c("result", "cell_type")]), responseName = "n")
   counts <- counts[counts$n > 0, ]
   counts$share <- counts$n / tabulate(features$result)[counts$result]
-  # Names on the bars, as no palette tells 30 types apart.
-  counts$label <- ifelse(counts$share >= 0.06, as.character(counts$cell_type), NA)
+  # Names on the bars where they fit, as no palette tells 30 types apart.
+  name <- as.character(counts$cell_type)
+  counts$label <- ifelse(counts$share >= 0.06 & nchar(name) <= 60 / length(results), name, NA)
   ggplot2::ggplot(counts, ggplot2::aes(.data$result, .data$share, group = .data$cell_type)) +
     ggplot2::geom_col(ggplot2::aes(fill = .data$cell_type), colour = "white", linewidth = 0.3) +
     ggplot2::geom_label(

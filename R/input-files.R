@@ -35,6 +35,9 @@ is_saved_object <- function(path) {
 
 read_saved_object <- function(path, call, arg = "x") {
   check_files_exist(path, arg, call)
+  if (dir.exists(path)) {
+    abort_input("{.arg {arg}} must be an .rds file, not the folder {.file {path}}.", call = call)
+  }
   file <- list(path = path, call = call)
   if (grepl("\\.rds$", path, ignore.case = TRUE)) {
     return(or_unreadable(readRDS(path), file))
@@ -59,10 +62,14 @@ open_file <- function(path, assay, call) {
   if (is_saved_object(path)) {
     return(container_cells(read_saved_object(path, call), assay, call))
   }
+  if (is_sheet(path)) {
+    return(matrix_cells(read_gene_table(path, "x", call), call))
+  }
   if (!grepl("\\.(h5ad|h5|hdf5)$", path, ignore.case = TRUE)) {
     abort_input(c(
       "Cannot tell the format of {.file {path}}.",
-      i = "Files must be .h5ad, 10x .h5, folders or matrix.mtx files, or .rds or .rda."
+      i = "Files must be .h5ad, 10x .h5, folders or matrix.mtx files, .rds or .rda, or tables of
+           counts as CSV, TSV or xlsx."
     ), call = call)
   }
   check_installed("rhdf5", "to read HDF5 files. It is on Bioconductor.", call = call)

@@ -62,6 +62,10 @@ container_cells <- function(x, assay, call) {
     sce_cells(x, assay, call)
   } else if (is_count_matrix(x)) {
     matrix_cells(x, call)
+  } else if (is.data.frame(x)) {
+    matrix_cells(as_gene_matrix(x, "x", call), call)
+  } else if (inherits(x, "pseudobulk")) {
+    abort_input("{.arg x} is a pseudobulk already: pass the cells it was made from.", call = call)
   } else {
     expected <- "a SingleCellExperiment, a Seurat object, a matrix of counts or files of cells"
     abort_argument(x, expected, "x", call)

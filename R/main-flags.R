@@ -81,7 +81,9 @@ check_flag_words <- function(words, flag, name) {
 
 flag_numbers <- function(words, name) {
   numbers <- suppressWarnings(as.numeric(words))
-  if (anyNA(numbers)) abort_usage("{.code {name}} takes numbers, not {.val {words}}.")
+  if (anyNA(numbers)) {
+    abort_usage("{.code {name}} takes numbers, separated by spaces, not {.val {words}}.")
+  }
   numbers
 }
 

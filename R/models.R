@@ -87,3 +87,5 @@ model_runs <- function(model, most_features) {
     list(sgl = list(alpha = alpha, weigh_classes = weigh_classes, lambda = lambda))
   })
 }
+
+model_functions <- c("model_sgl", "model_lasso", "model_forest")

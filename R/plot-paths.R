@@ -29,7 +29,7 @@ plot_coefficient_paths <- function(terms, lambda) {
   if (nrow(terms) == 0) {
     return(empty_plot("No coefficient enters the path"))
   }
-  draw_paths(complete_paths(terms, lambda)) + ggplot2::facet_wrap("class")
+  draw_paths(complete_paths(terms, lambda)) + facet_by("class")
 }
 
 draw_paths <- function(lines) {

@@ -48,6 +48,23 @@ scale_groups <- function(name, groups, aesthetics = "colour") {
   ggplot2::scale_colour_manual(name, values = values, aesthetics = aesthetics)
 }
 
+# For plots whose axis names the cell types, where a legend would only take the room.
+scale_named_cell_types <- function(cell_types) {
+  list(scale_cell_types(cell_types, "fill"), ggplot2::guides(fill = "none"))
+}
+
+# A panel for each value, with long names on several lines.
+facet_by <- function(columns, ..., width = 22) {
+  ggplot2::facet_wrap(columns, ..., labeller = ggplot2::label_wrap_gen(width))
+}
+
+# Class names along the x axis, slanted where they would run into each other.
+theme_class_axis <- function(classes) {
+  if (sum(nchar(classes)) > 24) {
+    ggplot2::theme(axis.text.x = ggplot2::element_text(angle = 35, hjust = 1))
+  }
+}
+
 empty_plot <- function(text) {
   ggplot2::ggplot() +
     ggplot2::annotate("text", x = 0, y = 0, label = text) +

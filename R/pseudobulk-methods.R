@@ -28,6 +28,9 @@ subset.pseudobulk <- function(x, subset = TRUE, ..., cell_types = NULL) {
   check_format(x)
   condition <- enquo(subset)
   for (name in intersect(all.vars(condition), names(x$varying))) {
+    if (identical(name, x$settings$cell_type)) {
+      abort_input("The condition picks samples: name the cell types in {.arg cell_types}.")
+    }
     sample_column(x$samples, x$varying, name, arg = name)
   }
   keep <- eval_tidy(condition, x$samples)

@@ -21,6 +21,8 @@
 #'   split layers included; a genes x cells matrix that is dense, sparse or on disk (DelayedArray,
 #'   BPCells); or a [simulate_cohort()].
 #'
+#'   Or a table of counts with the gene names first: a data frame, or a CSV, TSV or xlsx file.
+#'
 #'   Or the paths of `.h5ad` files, 10x folders or `.h5` files, or `.rds` or `.rda` files that
 #'   hold one of the above. A 10x output is one sample, called after its path or `names(x)`. For
 #'   any file that name is also in the column `"file"`.

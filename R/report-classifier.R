@@ -5,7 +5,7 @@ classifier_report <- function(fit, assessment) {
   list(
     title = paste("Classifying patients by", x$settings$outcome),
     verdict = paste(
-      plain_text(performance_verdict(assessment), signature_verdict(fit)),
+      plain_text(performance_verdict(fit, assessment), signature_verdict(fit)),
       collapse = " "
     ),
     sections = list(
@@ -25,11 +25,12 @@ percent <- function(share) {
   paste0(round(100 * share), "%")
 }
 
-performance_verdict <- function(assessment) {
+performance_verdict <- function(fit, assessment) {
   if (is.null(assessment)) {
     return("How well this model classifies new patients has not been assessed.")
   }
-  first <- assessment$metrics[1, ]
+  metrics <- assessment$metrics
+  first <- metrics[if (is.null(fit)) 1 else match(assessed_model(fit, assessment), metrics$model), ]
   chance <- 1 / length(unique(assessment$predictions$class))
   sentence(
     "For donors that it had not seen, the model {.val {first$model}} was right

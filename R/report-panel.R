@@ -14,7 +14,8 @@ panel_report <- function(panel) {
     sections = list(
       "The cohort" = html_table(
         cbind(study = rownames(samples), samples),
-        "Samples by study and class."
+        "Samples by study and class.",
+        headings = c("Study", colnames(samples))
       ),
       "What was left out or filled in" = html_table(
         panel$cell_types,

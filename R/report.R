@@ -18,10 +18,15 @@
 #' @export
 write_report <- function(x, file, ..., assessment = NULL, title = NULL) {
   check_no_dots(...)
+  check_required(file)
   check_string(file)
   check_string(title, allow_null = TRUE)
   if (dir.exists(file) || !dir.exists(dirname(file))) {
     abort_input("{.arg file} must be a file in a folder that exists, not {.file {file}}.")
+  }
+  # A slip such as "model.rds" would otherwise replace that file.
+  if (!tolower(tools::file_ext(file)) %in% c("html", "htm", "")) {
+    abort_argument(file, "the path of an .html file", "file", current_env())
   }
   if (!is.null(assessment)) check_same_analysis(x, assessment)
   report <- switch(class(x)[1],
@@ -57,6 +62,20 @@ check_same_analysis <- function(fit, assessment, call = caller_env()) {
   same <- identical(fit$settings$outcome, assessment$settings$outcome) &&
     setequal(fit$classes, assessment$classes)
   if (!same) abort_input("{.arg assessment} is of another outcome than the fit.", call = call)
+  if (is.na(assessed_model(fit, assessment))) {
+    abort_input(c(
+      "{.arg assessment} does not include the fit's model, the {fit$model$name}.",
+      i = "Add it to {.arg models} in {.fn assess_classifier}."
+    ), call = call)
+  }
+}
+
+# The assessment's name for the fit's model, or else for one of its kind with another grid.
+assessed_model <- function(fit, assessment) {
+  models <- Filter(function(model) is.null(model$uses), assessment$settings$models)
+  same <- vapply(models, identical, TRUE, fit$model)
+  alike <- vapply(models, `[[`, "", "name") == fit$model$name
+  c(names(models)[same], names(models)[alike])[1]
 }
 
 # The pieces of a page. htmltools escapes all text that passes through them.
@@ -76,7 +95,11 @@ html_list <- function(..., .envir = parent.frame()) {
   htmltools::tags$ul(lapply(plain_text(..., .envir = .envir), htmltools::tags$li))
 }
 
-html_table <- function(table, caption, most = 30) {
+column_headings <- function(names) {
+  sub("^(.)", "\\U\\1", gsub("\\bauc\\b", "AUC", chartr("_", " ", names)), perl = TRUE)
+}
+
+html_table <- function(table, caption, most = 30, headings = column_headings(names(table))) {
   tags <- htmltools::tags
   if (nrow(table) == 0) {
     return(NULL)
@@ -89,15 +112,14 @@ html_table <- function(table, caption, most = 30) {
     text <- if (is.double(column)) formatC(column, 3, format = "fg") else as.character(column)
     replace(trimws(text), is.na(column), "")
   })
-  headings <- sub("^(.)", "\\U\\1", gsub("auc", "AUC", chartr("_", " ", names(table))), perl = TRUE)
   row <- function(tag, texts) {
     tags$tr(unname(Map(function(text, kind) tag(text, class = kind), texts, kinds)))
   }
-  htmltools::div(class = "table", tags$table(
-    tags$caption(caption),
+  # The caption stays outside the part that scrolls on a narrow screen.
+  tags$figure(tags$figcaption(caption), htmltools::div(class = "table", tags$table(
     tags$thead(row(tags$th, headings)),
     tags$tbody(lapply(seq_along(cells[[1]]), function(i) row(tags$td, lapply(cells, `[`, i))))
-  ))
+  )))
 }
 
 html_figure <- function(plot, caption, height = 4.5) {

@@ -39,6 +39,50 @@ read_sheet <- function(path, labels, arg, call) {
   tibble::new_tibble(columns)
 }
 
+is_sheet <- function(path) {
+  grepl("\\.((csv|tsv|txt)(\\.gz)?|xls[xm]?)$", path, ignore.case = TRUE)
+}
+
+# A genes x samples matrix, from a sheet with the gene names first.
+read_gene_table <- function(path, arg, call) {
+  table <- read_sheet(path, character(), arg, call)
+  gene_matrix(table[-1], as_labels(table[[1]]), cli::format_inline("{.file {path}}"), call)
+}
+
+gene_matrix <- function(table, genes, origin, call) {
+  text <- names(table)[!vapply(table, function(x) is.numeric(x) || all(is.na(x)), TRUE)]
+  if (length(text) > 0) {
+    abort_input(
+      "After the gene names, {origin} must hold numbers, unlike {.val {few(text)}}.",
+      call = call
+    )
+  }
+  # A spreadsheet's total, and the tallies that HTSeq and STAR list among the genes.
+  tallies <- "^(total|__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous))$"
+  others <- grep(tallies, genes, ignore.case = TRUE, value = TRUE)
+  if (length(others) > 0) {
+    abort_input("Remove the rows of {origin} that are no genes: {.val {few(others)}}.", call = call)
+  }
+  `rownames<-`(as.matrix(table), genes)
+}
+
+# The gene names are in a first column of text, or else in the row names.
+as_gene_matrix <- function(table, arg, call) {
+  origin <- paste0("`", arg, "`")
+  table <- as.data.frame(table)
+  if (ncol(table) > 0 && !is.numeric(table[[1]])) {
+    return(gene_matrix(table[-1], as_labels(table[[1]]), origin, call))
+  }
+  # A first column of numeric ids would otherwise pass for a sample.
+  if (!tibble::has_rownames(table)) {
+    abort_input(
+      "A data frame of expression needs gene names, as its row names or a first column of text.",
+      call = call
+    )
+  }
+  gene_matrix(table, rownames(table), origin, call)
+}
+
 # Warnings are gathered, not thrown, because fread must be left to clean up.
 catch_problems <- function(code) {
   problems <- NULL
@@ -54,13 +98,29 @@ catch_problems <- function(code) {
 read_delimited <- function(path) {
   lines <- readLines(path, warn = FALSE, encoding = "UTF-8", skipNul = TRUE)
   if (!all(validUTF8(lines))) stop("Line ", which.min(validUTF8(lines)), " is not UTF-8 text.")
-  table <- data.table::fread(
-    text = paste0(paste(lines[grepl("[^ ]", lines)], collapse = "\n"), "\n"),
+  lines <- lines[grepl("[^ ]", lines)]
+  table <- split_fields(lines)
+  if (nrow(table) == length(lines) - 1) table <- rbind(short_header(lines, ncol(table)), table)
+  # fread leaves the doubled quotes of a quoted field doubled.
+  lapply(table, gsub, pattern = "\"\"", replacement = "\"", fixed = TRUE)
+}
+
+split_fields <- function(lines) {
+  data.table::fread(
+    text = paste0(paste(lines, collapse = "\n"), "\n"),
     header = FALSE, colClasses = "character", na.strings = "NA", encoding = "UTF-8",
     showProgress = FALSE, data.table = FALSE, nThread = 1
   )
-  # fread leaves the doubled quotes of a quoted field doubled.
-  lapply(table, gsub, pattern = "\"\"", replacement = "\"", fixed = TRUE)
+}
+
+# `write.table()` gives the row names no field in the header, which fread then skips as a title.
+short_header <- function(lines, width) {
+  for (separator in c("\t", ",", ";", " ")) {
+    top <- catch_problems(split_fields(c(paste0("\"\"", separator, lines[1]), lines[2])))$value
+    if (identical(dim(top), c(2L, width))) {
+      return(top[1, ])
+    }
+  }
 }
 
 read_workbook <- function(path) {

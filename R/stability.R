@@ -43,7 +43,7 @@ select_stable <- function(pb, outcome, ..., model = model_sgl(0.95), features = 
                           BPPARAM = NULL) { # nolint: object_name_linter.
   check_no_dots(...)
   check_required(outcome)
-  check_class(model, "cellverdict_model", "model_sgl")
+  check_class(model, "cellverdict_model", c("model_sgl", "model_lasso"))
   if (model$kind != "sgl") abort_input("{.arg model} must be a sparse group lasso or a lasso.")
   check_count(subsamples, min = 10, max = 1e5)
   check_number(threshold, 0.6, 1)
@@ -159,7 +159,7 @@ autoplot.cellverdict_stability <- function(object, by = "gene", ..., n_terms = 3
   ggplot2::ggplot(table, ggplot2::aes(.data$frequency, .data$label, fill = .data$cell_type)) +
     ggplot2::geom_col() +
     ggplot2::geom_vline(xintercept = object$settings$threshold, linetype = "dashed") +
-    scale_cell_types(object$cell_types$cell_type, "fill") +
+    scale_named_cell_types(object$cell_types$cell_type) +
     ggplot2::coord_cartesian(xlim = 0:1) +
     ggplot2::labs(x = "Share of the halves that select it", y = NULL, caption = "Dashed: stable") +
     theme_cellverdict()

@@ -25,6 +25,8 @@ pseudobulk(
 split layers included; a genes x cells matrix that is dense, sparse or on disk (DelayedArray,
 BPCells); or a \code{\link[=simulate_cohort]{simulate_cohort()}}.
 
+Or a table of counts with the gene names first: a data frame, or a CSV, TSV or xlsx file.
+
 Or the paths of \code{.h5ad} files, 10x folders or \code{.h5} files, or \code{.rds} or \code{.rda} files that
 hold one of the above. A 10x output is one sample, called after its path or \code{names(x)}. For
 any file that name is also in the column \code{"file"}.}

@@ -17,7 +17,7 @@ test_genes(
   threads = getOption("cellverdict.threads", 2)
 )
 
-\method{autoplot}{cellverdict_gene_tests}(object, ..., threshold = 0.05, labels = 5)
+\method{autoplot}{cellverdict_gene_tests}(object, ..., threshold = 0.05, labels = 5, n_facets = 12)
 }
 \arguments{
 \item{pb}{A \code{\link[=pseudobulk]{pseudobulk()}}.}
@@ -44,6 +44,8 @@ significance threshold: cut \code{p_adjusted} where you like.}
 \item{threshold}{The adjusted p-value below which genes are coloured.}
 
 \item{labels}{How many of the most significant genes to name in each facet.}
+
+\item{n_facets}{The most facets that are drawn: those with the most significant genes.}
 }
 \value{
 A tibble of class \code{cellverdict_gene_tests}, with a row for every cell type, class and
