@@ -13,7 +13,7 @@ test_that("a classifier's page has its figures, and users' text stays text", {
   levels(pb$samples$condition) <- c("{{ 1 + 1 }} {x}", "<script>\u00e9</script>")
   pb$profiles$cell_type <- paste0("<b>", pb$profiles$cell_type)
   pb$profiles$n_cells[1] <- 2L
-  fit <- quick_fit(pb, covariates = "age", batch = "batch")
+  fit <- quick_fit(pb, model = model_lasso(), covariates = "age", batch = "batch")
   assessment <- quick_assessment(pb, covariates = "age")
   page <- page_of(fit, assessment = assessment, title = "A & <i>B</i>")
   expect_no_match(page, "<script|<b>|<i>")
