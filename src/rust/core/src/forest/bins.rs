@@ -3,7 +3,7 @@
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use crate::{Error, Result, Task};
+use crate::{Error, Result, Task, math};
 
 pub(super) const BINS: usize = 256;
 
@@ -54,20 +54,26 @@ impl<'a> Binned<'a> {
 }
 
 simd! {
-    /// Counts the smaller values. For so few, all pairs at once are quicker than a sort.
+    /// Counts the smaller values. For so few, all pairs at once are quicker than a sort. Those at
+    /// the floor, such as a gene's zeros, need no comparing.
     fn rank(values: &[f64], codes: &mut [u8]) {
         const LANES: usize = 32;
-        for (chunk, codes) in values.chunks(LANES).zip(codes.chunks_mut(LANES)) {
-            let mut own = [0.0; LANES];
-            own[..chunk.len()].copy_from_slice(chunk);
-            let mut smaller = [0u64; LANES];
-            for &other in values {
+        let floor = -math::max([values], |[value]| -value);
+        let (mut rows, mut above, mut count) = ([0u8; BINS], [0.0; BINS], 0);
+        for (row, &value) in values.iter().enumerate() {
+            (rows[count], above[count]) = (row as u8, value);
+            count += usize::from(value > floor);
+        }
+        codes.fill(0);
+        for (own, rows) in above.chunks_exact(LANES).zip(rows[..count].chunks(LANES)) {
+            let mut smaller = [(values.len() - count) as u64; LANES];
+            for &other in &above[..count] {
                 for lane in 0..LANES {
                     smaller[lane] += u64::from(other < own[lane]);
                 }
             }
-            for (code, count) in codes.iter_mut().zip(smaller) {
-                *code = count as u8;
+            for (&row, count) in rows.iter().zip(smaller) {
+                codes[usize::from(row)] = count as u8;
             }
         }
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::bins::{BINS, Binned};
+use super::shortlist::Shortlist;
 use super::split::{Draw, Search, Split, best_split};
 use super::{Forest, Node, Tree};
 use crate::random::{Random, stream};
@@ -113,6 +114,7 @@ struct Grower<'a, 'x> {
     draws: Vec<Draw>,
     spare: Vec<Draw>,
     features: Vec<u32>,
+    shortlist: Shortlist,
     is_tried: Vec<bool>,
     counts: Vec<u32>,
     totals: Vec<u32>,
@@ -127,6 +129,7 @@ impl<'a, 'x> Grower<'a, 'x> {
             draws: Vec::new(),
             spare: Vec::new(),
             features: Vec::new(),
+            shortlist: Shortlist::default(),
             is_tried: vec![false; training.binned.x.ncols()],
             counts: vec![0; BINS * training.n_classes],
             totals: vec![0; training.n_classes],
@@ -212,7 +215,12 @@ impl<'a, 'x> Grower<'a, 'x> {
             features: &self.features,
             min_leaf: self.options.min_leaf.max(1) as u32,
         };
-        best_split(&search, &mut self.counts, &mut self.left)
+        let features = self.shortlist.of(&search);
+        best_split(
+            &Search { features, ..search },
+            &mut self.counts,
+            &mut self.left,
+        )
     }
 
     /// Puts the left child's draws first. Returns where they end, and a threshold midway

@@ -7,6 +7,7 @@ mod bins;
 mod grow;
 mod out_of_bag;
 mod shap;
+mod shortlist;
 mod split;
 #[cfg(test)]
 mod tests;
