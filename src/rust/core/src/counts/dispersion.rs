@@ -75,13 +75,7 @@ impl Likelihood<'_> {
 
 /// Follows `slope` uphill from `start` by secant steps, which fall back on bisection. `bend` is
 /// a guess at minus the second derivative.
-pub fn find_peak(
-    slope: impl Fn(f64) -> f64,
-    start: f64,
-    mut bend: f64,
-    least: f64,
-    most: f64,
-) -> f64 {
+fn find_peak(slope: impl Fn(f64) -> f64, start: f64, mut bend: f64, least: f64, most: f64) -> f64 {
     let (mut below, mut above) = (f64::NEG_INFINITY, f64::INFINITY);
     let (mut at, mut rise) = (start, slope(start));
     for _ in 0..60 {
@@ -107,6 +101,17 @@ pub fn find_peak(
     at
 }
 
+/// Above this shape, log-gammas cancel with an error that can outweigh a flat likelihood's peak.
+const NEAR_POISSON: f64 = 1e6;
+
+/// One sample's term of `value`, with the cancelling done on paper by Stirling's series.
+fn near_poisson_term(count: f64, mean: f64, shape: f64) -> f64 {
+    let total = count + shape;
+    (total - 0.5) * libm::log1p(count / shape)
+        - total * libm::log1p(mean / shape)
+        - count * (1.0 + 1.0 / (12.0 * shape * total))
+}
+
 simd! {
     /// The smaller of two moment estimates: about the `fitted` values of a design with so many
     /// `parameters`, and about the mean.
@@ -127,9 +132,13 @@ simd! {
     pub fn value(gene: &Likelihood, log_dispersion: f64) -> f64 {
         let shape = (-log_dispersion).exp();
         let mut terms = gene.counts.to_vec();
-        math::update(&mut terms, [gene.means], #[inline(always)] |count, [mean]| ln_gamma(count + shape) - (count + shape) * ln(mean + shape));
-        let shared = shape * shape.ln() - ln_gamma(shape);
-        let likelihood = math::sum([&terms], |[term]| term + shared);
+        let likelihood = if shape > NEAR_POISSON {
+            math::sum([gene.counts, gene.means], |[count, mean]| near_poisson_term(count, mean, shape))
+        } else {
+            math::update(&mut terms, [gene.means], #[inline(always)] |count, [mean]| ln_gamma(count + shape) - (count + shape) * ln(mean + shape));
+            let shared = shape * shape.ln() - ln_gamma(shape);
+            math::sum([&terms], |[term]| term + shared)
+        };
         math::update(&mut terms, [gene.means], |_, [mean]| mean * shape / (mean + shape));
         likelihood - 0.5 * match gene.design {
             Some(design) => design.weigh(&terms).log_determinant(),
@@ -149,6 +158,28 @@ simd! {
         likelihood + 0.5 * match gene.design {
             Some(design) => math::dot(&terms, &design.weigh(&terms).leverages()),
             None => math::dot(&terms, &terms) / math::sum([&terms], |[share]| share),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_likelihood_is_smooth_down_to_the_floor() {
+        let gene = Likelihood {
+            counts: &[0.0, 9.0, 1.0, 7.0, 0.0, 12.0],
+            means: &[4.0; 6],
+            design: None,
+        };
+        // So near to Poisson it is a line in the dispersion, on both sides of `NEAR_POISSON`.
+        let rise = |dispersion: f64| {
+            let gain = value(&gene, dispersion.ln()) - value(&gene, LEAST_DISPERSION.ln());
+            gain / (dispersion - LEAST_DISPERSION)
+        };
+        for dispersion in [2e-8, 1e-7, 9e-7, 1e-5] {
+            assert!((rise(dispersion) / rise(1e-4) - 1.0).abs() < 2e-3);
         }
     }
 }
