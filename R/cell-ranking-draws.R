@@ -7,25 +7,9 @@
 pooled_cells <- 1000
 scored_cells <- 200
 
-shuffle <- function(x) x[sample.int(length(x))]
-
-# Numbers the members of each group from 1, in the order in which they come.
-turn_within <- function(group) {
-  turn <- integer(length(group))
-  turn[order(group)] <- sequence(tabulate(group))
-  turn
-}
-
-# Numbers the combinations of donor and class from 1.
-donor_units <- function(donor, class) {
-  key <- as.integer(donor) * nlevels(class) + as.integer(class)
-  match(key, unique(key))
-}
-
 # `size` random cells of each class, as evenly spread over the units as their cells allow.
 draw_evenly <- function(cells, class, unit, size) {
-  cells <- shuffle(cells)
-  cells <- cells[order(turn_within(unit[cells]))]
+  cells <- take_turns(cells, unit)
   cells[turn_within(as.integer(class[cells])) <= size]
 }
 
@@ -176,14 +160,4 @@ donor_auc <- function(votes, tests, class, donor) {
   # By the rule of three, even unanimous donors leave room for 3 in `n` at chance: the last term.
   variance <- 3 * sum(influence^2) * n / freedom + (1.5 * (auc - 0.5) / n)^2
   pmin(pmax(auc + c(0, -1, 1) * stats::qt(0.975, freedom) * sqrt(variance), 0), 1)
-}
-
-# For each score, the weighted share of the other kind that it is rightly ordered against.
-placements <- function(score, positive, weight) {
-  level <- match(score, sort(unique(score)))
-  below <- function(members) {
-    mass <- as.vector(rowsum(weight * members, level))
-    ((cumsum(mass) - mass / 2) / sum(mass))[level]
-  }
-  ifelse(positive, below(!positive), 1 - below(positive))
 }

@@ -19,7 +19,7 @@
 #'
 #' @inheritParams pseudobulk
 #' @param outcome The column with the class of each sample. Samples with NA are left out.
-#' @param cell_type The column of cell types.
+#' @param cell_type The column of cell types, of which there may be 10,000.
 #' @param folds_by What is held out: `"donor"` or `"cell"`.
 #' @param n_subsamples The number of draws: by default 20 by donor, and 50 by cell.
 #' @param subsample_size The cells of each class in a draw. By donor these are the training cells
@@ -64,6 +64,7 @@ rank_cell_types <- function(x, outcome, sample, cell_type, ..., folds_by = "dono
   parts <- cells$parts()
   check_columns(sample, cells$columns, several = TRUE)
   check_columns(cell_type, cells$columns)
+  cell_labels(cells, cell_type, call, most = most_ranked_types)
   groups <- group_cells(cells, parts, sample, cell_type, NULL, call)
   described <- describe_samples(cells, groups$sample, sample, donor, sample_data, call)
   labels <- list(
@@ -95,6 +96,8 @@ rank_cell_types <- function(x, outcome, sample, cell_type, ..., folds_by = "dono
   )
 }
 
+most_ranked_types <- 10000
+
 ranking_plan <- function(folds_by, n_subsamples, subsample_size, min_cells, folds, trees, mtry,
                          call) {
   check_choice(folds_by, c("donor", "cell"), call = call)
@@ -125,7 +128,7 @@ describe_members <- function(members, labels, plan) {
   }
   status <- shortage(tabulate(class, nlevels(class)), plan$min_cells, "cells") %||%
     shortage(colSums(holds), least_class_donors * plan$by_donor, "donors")
-  tibble::tibble(status = status %||% "ranked", n_cells = length(members), n_donors = nrow(holds))
+  list2DF(list(status = status %||% "ranked", n_cells = length(members), n_donors = nrow(holds)))
 }
 
 report_unranked <- function(types, status, call) {

@@ -133,19 +133,6 @@ label_study <- function(study, settings, call) {
   study
 }
 
-check_abundance_size <- function(samples, cells, call) {
-  gigabytes <- 8e-9 * samples * cells
-  most <- getOption("cellverdict.max_gb", 8)
-  if (samples > 3000 || gigabytes > most) {
-    abort_input(c(
-      "The abundances of {samples} samples around {big_number(cells)} cells would take
-       {signif(gigabytes, 2)} GB.",
-      x = "The limits are 3,000 samples and {most} GB (the option {.code cellverdict.max_gb}).",
-      i = "Check that {.arg sample} names samples, not cells, or use fewer cells."
-    ), call = call)
-  }
-}
-
 cross_validate_cells <- function(study, settings) {
   by_cell <- settings$folds_by == "cell"
   by_donor <- replace(settings, c("folds_by", "shap"), list("donor", settings$shap && !by_cell))
@@ -207,12 +194,10 @@ shap_fields <- function(by_class, predicted) {
 # A donor counts once for each class that it gave samples of.
 donor_performance <- function(scores, study) {
   placed <- !is.na(study$sample)
-  means <- rowsum(scores[placed, , drop = FALSE], as.integer(study$sample)[placed]) / study$n_cells
+  means <- group_means(scores[placed, , drop = FALSE], as.integer(study$sample)[placed])
   rownames(means) <- study$samples$sample
   used <- which(!is.na(study$classes))
-  donor <- study$samples$donor[used]
-  unit <- match(donor, donor) * nlevels(study$classes) + as.integer(study$classes[used])
-  unit <- match(unit, unique(unit))
-  donor_means <- rowsum(means[used, , drop = FALSE], unit) / tabulate(unit)
+  unit <- donor_units(study$samples$donor[used], study$classes[used])
+  donor_means <- group_means(means[used, , drop = FALSE], unit)
   list(sample_scores = means, auc = class_auc(donor_means, study$classes[used][!duplicated(unit)]))
 }

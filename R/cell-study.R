@@ -1,4 +1,4 @@
-# What the per-cell analyses know of a cohort: cells, their samples, and an embedding.
+# What cell scores and neighbourhood tests know of a cohort: cells, their samples, and an embedding.
 
 # Like `open_cells()`, and it takes a bare table of cells too.
 open_cell_table <- function(x, cell_data, assay, sample, call, labels = NULL) {
@@ -41,27 +41,6 @@ without_small_samples <- function(outcome, study, min_cells) {
   replace(outcome, small, NA)
 }
 
-# The named columns of the samples, each as numbers or a factor. Only `used` samples need values.
-sample_variables <- function(study, names, used, arg, call) {
-  if (length(names) == 0) {
-    return(list())
-  }
-  check_columns(names, c(names(study$samples), names(study$varying)), TRUE, arg = arg, call = call)
-  lapply(set_names(unique(names)), function(name) {
-    values <- sample_column(study$samples, study$varying, name, arg, call)
-    values <- if (is.numeric(values)) as.double(values) else as_label_factor(values)
-    unknown <- study$samples$sample[used & !is.finite(as.double(values))]
-    if (length(unknown) > 0) {
-      abort_input(c(
-        "Column {.val {name}} of {.arg {arg}} must have a value for each sample.",
-        x = "It is NA or infinite for {length(unknown)}: {.val {few(unknown)}}.",
-        i = "Fill those in, or leave the samples or the column out."
-      ), call = call)
-    }
-    values
-  })
-}
-
 # The `rows` of variables as a matrix: numbers standardised, and an indicator for each level.
 variable_matrix <- function(variables, rows) {
   columns <- lapply(variables, function(values) {
@@ -72,18 +51,6 @@ variable_matrix <- function(variables, rows) {
     if (any(values != values[1])) (values - mean(values)) / stats::sd(values)
   })
   do.call(cbind, c(list(rep(1, length(rows))), unname(columns)))
-}
-
-# At most `most` of the cells, at random. The largest samples give up cells first.
-thin_cells <- function(cells, sample, most) {
-  if (length(cells) <= most) {
-    return(cells)
-  }
-  cells <- cells[sample.int(length(cells))]
-  sample <- as.integer(sample)[cells]
-  turn <- integer(length(cells))
-  turn[order(sample)] <- sequence(tabulate(sample))
-  sort(cells[order(turn)[seq_len(most)]])
 }
 
 # The cells' names, and what the plots show of them beside a result.

@@ -1,23 +1,32 @@
 # Sample-level covariates as numeric columns, encoded on the training samples and then frozen.
 
-#' The named columns of the samples, checked
+#' The named columns of the samples, each as numbers or a factor
 #' @param x A pseudobulk, or the result of `describe_samples()`.
 #' @param rows The samples that must have values.
 #' @noRd
-covariate_table <- function(x, covariates, call = caller_env(), rows = TRUE) {
-  known <- c(names(x$samples), names(x$varying))
-  check_columns(covariates, known, several = TRUE, allow_null = TRUE, call = call)
-  columns <- lapply(set_names(unique(covariates) %||% character()), function(name) {
-    values <- sample_column(x$samples, x$varying, name, "covariates", call)
+sample_variables <- function(x, names, rows, arg, call) {
+  if (length(names) == 0) {
+    return(set_names(list(), character()))
+  }
+  check_columns(names, c(names(x$samples), names(x$varying)), TRUE, arg = arg, call = call)
+  lapply(set_names(unique(names)), function(name) {
+    values <- sample_column(x$samples, x$varying, name, arg, call)
     unknown <- x$samples$sample[rows & (is.na(values) | values %in% c(Inf, -Inf))]
     if (length(unknown) > 0) {
       abort_input(c(
-        "Covariate {.val {name}} must be known for every sample.",
+        "Column {.val {name}} of {.arg {arg}} must be known for every sample.",
         x = "It is NA or infinite in {length(unknown)} sample{?s}: {.val {few(unknown)}}.",
-        i = "Fill it in, or leave those samples out with {.fn subset}."
+        i = "Fill it in, or leave those samples or the column out."
       ), call = call)
     }
-    if (is.numeric(values)) values else as_label_factor(replace(values, !rows, NA))
+    if (is.numeric(values)) values else as_label_factor(values)
+  })
+}
+
+# The covariates as a table, whose factors have only the levels of the `rows`.
+covariate_table <- function(x, covariates, call = caller_env(), rows = TRUE) {
+  columns <- lapply(sample_variables(x, covariates, rows, "covariates", call), function(values) {
+    if (is.factor(values)) as_label_factor(replace(values, !rows, NA)) else values
   })
   tibble::new_tibble(columns, nrow = nrow(x$samples))
 }

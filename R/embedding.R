@@ -26,7 +26,7 @@ choose_embedding <- function(cells, embedding, donor, threads, call) {
     }
     embedding <- cells$embedding(embedding)
   }
-  embedding <- forest_matrix(embedding, "embedding", call)
+  embedding <- as_numeric_matrix(embedding, "embedding", call)
   if (nrow(embedding) != cells$n) {
     abort_input(c(
       "{.arg embedding} must have a row for each cell.",

@@ -44,7 +44,7 @@ each_expression_block <- function(expression, visit) {
   }
 }
 
-by_cell <- function(block) {
+in_runs_of_cells <- function(block) {
   if (!block$layout$by_gene) {
     return(block)
   }
@@ -69,7 +69,8 @@ gene_moments <- function(expression, group, score) {
     members <- split(seq_along(block$cells) - 1L, group[block$cells])
     groups <- as.integer(names(members))
     sums[, genes, groups] <<- sums[, genes, groups] + engine(
-      rs_gene_moments, by_cell(block), expression$factors[block$cells], members, score[block$cells],
+      rs_gene_moments, in_runs_of_cells(block), expression$factors[block$cells], members,
+      score[block$cells],
       threads = expression$threads
     )
   })
@@ -96,7 +97,7 @@ project_cells <- function(expression, genes, axes) {
   places <- matrix(0, expression$n_cells, ncol(axes))
   each_expression_block(expression, function(block, rows) {
     places[block$cells, ] <<- places[block$cells, ] + engine(
-      rs_project_cells, by_cell(block), expression$factors[block$cells],
+      rs_project_cells, in_runs_of_cells(block), expression$factors[block$cells],
       zero_based(match(rows, genes)), axes,
       threads = expression$threads
     )

@@ -40,7 +40,7 @@ forest_fit <- function(x, y, ..., trees = 500, mtry = NULL, min_leaf = 1, max_de
                        weights = NULL, importance = "gini",
                        threads = getOption("cellverdict.threads", 2)) {
   check_no_dots(...)
-  x <- forest_matrix(x)
+  x <- as_numeric_matrix(x)
   check_finite_rows(x)
   check_count(trees, max = 1e6)
   check_count(mtry, max = ncol(x), allow_null = TRUE)
@@ -73,41 +73,6 @@ forest_fit <- function(x, y, ..., trees = 500, mtry = NULL, min_leaf = 1, max_de
   ), "cellverdict_forest")
 }
 
-is_numbers <- function(x) {
-  is.numeric(x) || is.logical(x)
-}
-
-forest_matrix <- function(x, arg = "x", call = caller_env()) {
-  if (is.data.frame(x)) {
-    others <- names(x)[!vapply(x, is_numbers, TRUE)]
-    if (length(others) > 0) {
-      abort_input(c(
-        "{.arg {arg}} must hold only numbers, unlike its {cli::qty(others)}column{?s}
-         {.val {few(others)}}.",
-        i = "Leave such columns out, or code them with {.fn model.matrix}."
-      ), call = call)
-    }
-  }
-  if (inherits(x, c("data.frame", "Matrix"))) x <- as.matrix(x)
-  if (!is.matrix(x) || !is_numbers(x) || ncol(x) == 0) {
-    abort_argument(x, "a numeric matrix with at least one column", arg, call)
-  }
-  if (!is.double(x)) storage.mode(x) <- "double"
-  x
-}
-
-check_finite_rows <- function(x, arg = caller_arg(x), call = caller_env()) {
-  # The sum is the quick test. It can also overflow, so the rows decide.
-  rows <- if (!is.finite(sum(x))) which(rowSums(!is.finite(x)) > 0)
-  if (length(rows) > 0) {
-    abort_input(c(
-      "{.arg {arg}} must not hold NA, NaN or infinite values.",
-      x = "{length(rows)} row{?s} {?does/do}: {few(rows)}.",
-      i = "Leave those out, or fill them in."
-    ), call = call)
-  }
-}
-
 forest_classes <- function(y, rows, call = caller_env()) {
   if (!is_plain_column(y) || length(y) != rows || anyNA(y)) {
     abort_argument(y, paste(rows, "classes without NA, one for each row of `x`"), "y", call)
@@ -136,7 +101,7 @@ forest_rows <- function(forest, x, call = caller_env()) {
     }
     x <- x[, match(wanted, colnames(x)), drop = FALSE]
   }
-  x <- forest_matrix(x, call = call)
+  x <- as_numeric_matrix(x, call = call)
   width <- forest$trees$n_features
   if (ncol(x) != width) {
     abort_input("{.arg x} must have {width} column{?s}, not {ncol(x)}.", call = call)

@@ -117,10 +117,19 @@ annotate_matrix <- function(cells, annotations, sample, call) {
   add_columns(cells, sample, function(name) ids)
 }
 
-cell_labels <- function(cells, name, call = caller_env()) {
+# The limit is far above any study's samples or cell types, and refuses barcodes before a slow sort.
+cell_labels <- function(cells, name, call = caller_env(), most = 1e5) {
   values <- cells$column(name)
   if (!is_plain_column(values)) {
     abort_input("Column {.val {name}} must hold labels, not {describe(values)}.", call = call)
+  }
+  distinct <- if (length(values) > most) length(unique(values)) else 0
+  if (distinct > most) {
+    abort_input(c(
+      "Column {.val {name}} has {big_number(distinct)} different labels, over the limit of
+       {big_number(most)}.",
+      i = "Check that neither {.arg sample} nor {.arg cell_type} names a column of barcodes."
+    ), call = call)
   }
   values
 }

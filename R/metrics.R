@@ -1,20 +1,30 @@
 # How well probabilities agree with classes. `probabilities` is samples x classes.
 
-#' The weight of the positive-negative pairs that are in order (`won`, ties half), and of `all`
+#' For each score, the weight of the lower ones and half that of its ties
 #' @param weights Samples x resamples.
 #' @noRd
-count_pairs <- function(score, is_positive, weights = matrix(1, length(score))) {
+weight_below <- function(score, weights) {
   sorted <- order(score)
-  score <- score[sorted]
-  positives <- weights[sorted, , drop = FALSE] * is_positive[sorted]
-  negatives <- weights[sorted, , drop = FALSE] - positives
-  below <- rbind(0, apply(negatives, 2, cumsum))
-  before_ties <- below[findInterval(score, score, left.open = TRUE) + 1, , drop = FALSE]
-  with_ties <- below[findInterval(score, score) + 1, , drop = FALSE]
+  below <- rbind(0, apply(weights[sorted, , drop = FALSE], 2, cumsum))
+  up_to <- function(open) findInterval(score, score[sorted], left.open = open) + 1
+  (below[up_to(TRUE), , drop = FALSE] + below[up_to(FALSE), , drop = FALSE]) / 2
+}
+
+# The weight of the positive-negative pairs that are in order (`won`, ties half), and of `all`.
+count_pairs <- function(score, is_positive, weights = matrix(1, length(score))) {
+  positives <- weights * is_positive
+  negatives <- weights - positives
   list(
-    won = colSums(positives * (before_ties + with_ties)) / 2,
+    won = colSums(positives * weight_below(score, negatives)),
     all = colSums(positives) * colSums(negatives)
   )
+}
+
+# DeLong's placement values: the weighted share of the other kind that a score is in order with.
+placements <- function(score, is_positive, weight) {
+  weights <- cbind(weight * !is_positive, weight * is_positive)
+  below <- weight_below(score, weights)
+  ifelse(is_positive, below[, 1] / sum(weights[, 1]), 1 - below[, 2] / sum(weights[, 2]))
 }
 
 #' The AUC in a fixed direction, for each column of `weights`

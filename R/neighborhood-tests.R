@@ -127,22 +127,6 @@ association_model <- function(study, y, covariates, batch, call) {
   )
 }
 
-# Samples x permutations.
-permute_outcome <- function(model, permutations) {
-  of_donor <- function(values, f) vapply(split(values, model$donor), f, f(values[1]))
-  varies <- of_donor(model$y, function(y) any(y != y[1]))[model$donor]
-  batches <- of_donor(model$batch, function(batch) toString(sort(unique(batch))))[model$donor]
-  # What moves is a sample within its donor and batch, or a donor among those of the same batches.
-  unit <- ifelse(varies, seq_along(varies), match(model$donor, model$donor))
-  block <- ifelse(varies, paste(model$donor, model$batch, sep = ":"), batches)
-  units <- unique(unit)
-  block <- match(block[units], block)
-  replicate(permutations, {
-    drawn <- replace(units, order(block), units[order(block, stats::runif(length(units)))])
-    model$y[drawn[match(unit, units)]]
-  })
-}
-
 # Each column centred, freed of the covariates and scaled to sd 1.
 residual_outcomes <- function(y, basis) {
   y <- sweep(y, 2, colMeans(y))

@@ -88,3 +88,16 @@ harmonize <- function(features, batches, sample) {
     nclust = min(max(round(nrow(features) / 30), 2), 100), verbose = FALSE
   ))
 }
+
+check_abundance_size <- function(samples, cells, call) {
+  gigabytes <- 8e-9 * samples * cells
+  most <- getOption("cellverdict.max_gb", 8)
+  if (samples > 3000 || gigabytes > most) {
+    abort_input(c(
+      "The abundances of {samples} samples around {big_number(cells)} cells would take
+       {signif(gigabytes, 2)} GB.",
+      x = "The limits are 3,000 samples and {most} GB (the option {.code cellverdict.max_gb}).",
+      i = "Check that {.arg sample} names samples, not cells, or use fewer cells."
+    ), call = call)
+  }
+}

@@ -33,7 +33,7 @@ learn_panel <- function(profiles, cohort, evidence, studies, settings, call) {
 
 # Studies weigh the same, as do the classes of a study and the donors of a class.
 study_weights <- function(cohort) {
-  unit <- donor_units(as_label_factor(cohort$donor), cohort$class)
+  unit <- donor_units(cohort$donor, cohort$class)
   weights <- 1 / tabulate(unit)[unit]
   weights <- weights / stats::ave(weights, cohort$study, cohort$class, FUN = sum)
   weights / sum(weights)

@@ -119,14 +119,6 @@ check_abundance_design <- function(design, call) {
   check_numbers(design$proportions, 1e-6, size = size, arg = "proportions", call = call)
 }
 
-# Sets the seed until the calling function returns.
-local_seed <- function(seed, frame = caller_env()) {
-  if (!exists(".Random.seed", globalenv())) stats::runif(1)
-  restore <- call2("assign", ".Random.seed", get(".Random.seed", globalenv()), globalenv())
-  do.call(on.exit, list(restore, add = TRUE), envir = frame)
-  set.seed(seed)
-}
-
 simulate_samples <- function(design) {
   classes <- design$classes
   n <- sum(design$n_donors)

@@ -44,7 +44,7 @@ any file that name is also in the column \code{"file"}.}
 \item{sample}{The column that identifies a sample, or several that do so together. Their
 labels are then joined with \verb{_}.}
 
-\item{cell_type}{The column of cell types.}
+\item{cell_type}{The column of cell types, of which there may be 10,000.}
 
 \item{...}{Must be empty.}
 

@@ -102,3 +102,14 @@ test_that("the command ranks a file", {
   expect_equal(run$status, 0)
   expect_equal(read_output(out, "ranking.tsv")$auc, ranking_of(small_cohort())$auc)
 })
+
+test_that("barcodes are refused as cell types or samples", {
+  n <- 1e5 + 1
+  counts <- Matrix::sparseMatrix(rep(1, n), seq_len(n), x = 1, dimnames = list("gene", NULL))
+  cells <- data.frame(sample = rep_len(1:2, n), barcode = seq_len(n))
+  expect_refusal(
+    rank_cell_types(counts, "sample", "sample", "barcode", cell_data = cells),
+    "100,001 different labels.*10,000.*barcodes"
+  )
+  expect_refusal(pseudobulk(counts, "barcode", cell_data = cells), "limit of 100,000.*barcodes")
+})

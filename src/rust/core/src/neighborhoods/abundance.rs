@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::math::exp;
+use crate::order::quantile;
 use crate::{Error, Result, Task};
 
 /// The rows of an adjacency matrix `A`, compressed.
@@ -115,9 +116,7 @@ fn median_kurtosis(abundance: &[f64], n: usize) -> f64 {
         }
     };
     let mut all: Vec<f64> = abundance.par_chunks(n).map(kurtosis).collect();
-    let middle = [(all.len() - 1) / 2, all.len() / 2];
-    let [low, high] = middle.map(|at| *all.select_nth_unstable_by(at, f64::total_cmp).1);
-    low.midpoint(high)
+    quantile(&mut all, 0.5).unwrap_or(1.0)
 }
 
 /// UMAP's weights `exp(-max(0, d - rho) / sigma)` of each row of distances, whose first is the

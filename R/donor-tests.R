@@ -1,4 +1,4 @@
-# Wald tests on one matrix of counts, and their adjustment for multiplicity.
+# Tests of each gene under a `donor_design()`, which gene tests, panels and marker types share.
 
 #' @param counts Genes x the units of `design`.
 #' @param design From `donor_design()`.
@@ -6,7 +6,7 @@
 #'   size factors fell back on `positive_counts`.
 #' @noRd
 wald_tests <- function(counts, design, alpha, threads, label = NULL, call = caller_env()) {
-  rows <- do.call(paste, c(list(design$strata), as.data.frame(unname(design$columns))))
+  rows <- row_keys(data.frame(design$strata, signif(unname(design$columns), 15)))
   model <- list(
     strata = zero_based(design$strata), columns = design$columns,
     rows = zero_based(match(rows, unique(rows))), tested = length(design$tested),
@@ -67,4 +67,41 @@ measured_counts <- function(counts, columns) {
 
 report_rounding <- function(fractional) {
   if (isTRUE(fractional)) inform_user(c(i = "Summed counts are rounded for the count model."))
+}
+
+#' Least squares for the last column of a design
+#' @param values Features x units.
+#' @returns Each feature's `estimate` and residual `variance`, and the `leverage` that turns the
+#'   latter into the variance of the former.
+#' @noRd
+linear_effects <- function(values, design) {
+  factored <- qr(center_within(design$columns, design$strata))
+  response <- center_within(t(values), design$strata)
+  last <- ncol(design$columns)
+  list(
+    estimate = unname(qr.coef(factored, response)[last, ]),
+    variance = unname(colSums(qr.resid(factored, response)^2)) / design$freedom,
+    leverage = qr.R(factored)[[last, last]]^-2
+  )
+}
+
+#' The moderated t test of Smyth (2004): variances are shrunk towards a scaled inverse chi-square
+#' prior, which is fitted to their logarithms by moments.
+#' @noRd
+moderated_test <- function(values, design) {
+  fit <- linear_effects(values, design)
+  half <- design$freedom / 2
+  variance <- pmax(fit$variance, 1e-5 * stats::median(fit$variance), 1e-12)
+  logs <- log(variance) - digamma(half) + log(half)
+  excess <- max(stats::var(logs) - trigamma(half), 1e-6, na.rm = TRUE)
+  gap <- function(at) log(trigamma(exp(at)) / excess)
+  prior_half <- exp(stats::uniroot(gap, c(-10, 20), tol = 1e-10)$root)
+  prior <- exp(mean(logs) + digamma(prior_half) - log(prior_half))
+  posterior <- (half * fit$variance + prior_half * prior) / (half + prior_half)
+  statistic <- fit$estimate / sqrt(posterior * fit$leverage)
+  freedom <- 2 * min(half + prior_half, half * length(logs))
+  p_value <- 2 * stats::pt(-abs(statistic), freedom)
+  list(
+    log2_fold_change = fit$estimate, p_value = p_value, p_adjusted = stats::p.adjust(p_value, "BH")
+  )
 }
