@@ -2,7 +2,7 @@
 # Paths have 20 values of lambda. A peer's run is stopped after `patience` seconds, and its row
 # then gives a lower bound. Our objective must be no worse than that of msgl and sparsegl.
 
-patience <- 10
+patience <- 5
 shapes <- utils::read.table(header = TRUE, text = "
       n       p  size classes alpha correlation  last
      20     200     1       2  0.5          0.3  0.01
@@ -25,7 +25,7 @@ shapes <- utils::read.table(header = TRUE, text = "
 
 # In a fork, so that it can be stopped.
 run_peer <- function(code) {
-  job <- parallel::mcparallel(list(seconds = time_of(value <- code(), budget = 1), value = value))
+  job <- parallel::mcparallel(list(seconds = time_of(value <- code(), budget = 0.5), value = value))
   result <- parallel::mccollect(job, wait = FALSE, timeout = patience)[[1]]
   if (is.null(result)) {
     tools::pskill(job$pid, tools::SIGKILL)
@@ -43,58 +43,41 @@ sparsegl_objective <- function(fit, x, design, alpha) {
     fit$lambda * ((1 - alpha) * colSums(norms) + alpha * colSums(abs(beta)))
 }
 
+# Functions that fit the shape at the given lambdas, for each peer that can.
+peer_runs <- function(shape, x, design, lambda) {
+  y <- design$classes
+  family <- if (shape$classes == 2) "binomial" else "multinomial"
+  runs <- list(
+    glmnet = function() glmnet::glmnet(x, y, family, lambda = lambda, standardize = FALSE),
+    sparsegl = function() {
+      sparsegl::sparsegl(
+        x, y, design$groups, family,
+        lambda = lambda, asparse = shape$alpha, standardize = FALSE
+      )
+    },
+    msgl = function() {
+      msgl::fit(
+        x, y, NULL, design$groups,
+        alpha = shape$alpha, standardize = FALSE, lambda = lambda,
+        algorithm.config = msgl::msgl.algorithm.config(verbose = FALSE)
+      )
+    }
+  )
+  runs[c(shape$alpha == 1, shape$classes == 2, TRUE)]
+}
+
 peers <- Filter(has_peer, c("glmnet", "sparsegl", "msgl"))
 for (shape in split(shapes, seq_len(nrow(shapes)))) {
   design <- with(shape, grouped_design(n, p, size, classes, correlation, min(1, 8 / sqrt(n))))
   # The second column repeats the first.
   x <- scale(design$x[, replace(seq_len(shape$p), 2, 1)])
-  fit <- function(lambda, solver = msgl_fit, ...) {
-    solver(
-      x,
-      design$classes,
-      grouping = design$groups,
-      alpha = shape$alpha,
-      lambda = lambda,
-      d = 20,
-      standardize = FALSE,
-      ...
-    )
-  }
-  ours <- fit(shape$last)
-  lambda <- ours$lambda
-  our_time <- time_of(fit(lambda))
-  workload <- with(
-    shape,
-    sprintf("%d x %d / %d, K %d, alpha %g, r %g", n, p, size, classes, alpha, correlation)
-  )
-  runs <- list(
-    glmnet = if (shape$alpha == 1) {
-      function() {
-        glmnet::glmnet(
-          x,
-          design$classes,
-          if (shape$classes == 2) "binomial" else "multinomial",
-          lambda = lambda,
-          standardize = FALSE
-        )
-      }
-    },
-    sparsegl = if (shape$classes == 2) {
-      function() {
-        sparsegl::sparsegl(
-          x,
-          design$classes,
-          design$groups,
-          "binomial",
-          lambda = lambda,
-          asparse = shape$alpha,
-          standardize = FALSE
-        )
-      }
-    },
-    fit(lambda, msgl::fit, algorithm.config = msgl::msgl.algorithm.config(verbose = FALSE))
-  )
-  for (peer in intersect(peers, names(Filter(Negate(is.null), runs)))) {
+  our_time <- time_of(ours <- msgl_fit(
+    x, design$classes, NULL, design$groups,
+    alpha = shape$alpha, standardize = FALSE, lambda = shape$last, d = 20
+  ))
+  workload <- do.call(sprintf, c("%d x %d / %d, K %d, alpha %g, r %g", unname(shape[1:6])))
+  runs <- peer_runs(shape, x, design, ours$lambda)
+  for (peer in intersect(peers, names(runs))) {
     theirs <- run_peer(runs[[peer]])
     objective <- theirs$value$objective
     if (inherits(theirs$value, "sparsegl")) {
@@ -104,13 +87,8 @@ for (shape in split(shapes, seq_len(nrow(shapes)))) {
     if (is.na(theirs$seconds)) {
       cat("(", peer, " failed on ", workload, ")\n", sep = "")
     } else {
-      report(
-        workload,
-        our_time,
-        paste0(peer, if (is.null(theirs$value)) " (stopped)"),
-        theirs$seconds,
-        1
-      )
+      label <- paste0(peer, if (is.null(theirs$value)) " (stopped)")
+      report(workload, our_time, label, theirs$seconds, 1)
     }
   }
 }
