@@ -84,6 +84,12 @@ msgl_classes <- function(classes, n, call) {
       call = call
     )
   }
+  if (nlevels(classes) > 500) {
+    abort_input(c(
+      "{.arg classes} may have 500 classes, not {nlevels(classes)}.",
+      i = "Check that it holds labels, not measurements or sample names."
+    ), call = call)
+  }
   classes
 }
 
@@ -137,7 +143,7 @@ msgl_path <- function(lambda, d, call = caller_env()) {
   if (length(lambda) > 1) {
     return(list(values = as.double(lambda)))
   }
-  check_count(d, max = 1e5, call = call)
+  check_count(d, max = 1e4, call = call)
   if (lambda > 1) {
     abort_input(
       "A single {.arg lambda} is a fraction of the largest one, so it cannot be {lambda}.",

@@ -21,7 +21,7 @@
 #'
 #' @param x A numeric matrix, dense or sparse, with samples in rows. Constant columns get the
 #'   coefficient 0.
-#' @param classes The class of each sample.
+#' @param classes The class of each sample, with up to 500 classes.
 #' @param sampleWeights A weight for each sample, `1 / nrow(x)` by default. They are not rescaled.
 #' @param grouping The group of each column, in any order. By default each is its own group.
 #' @param groupWeights A weight for each group, matched by name or else in the order of the
@@ -36,7 +36,7 @@
 #'   deviation. Coefficients are returned on the original scale.
 #' @param lambda A decreasing sequence; or one value, for a path of `d` log-spaced values from the
 #'   largest useful lambda down to that fraction of it.
-#' @param d The length of the path.
+#' @param d The length of the path, up to 10,000.
 #' @param return_indices Which models of the path to return; all by default.
 #' @param intercept Whether to fit unpenalised intercepts. Standardising adds an intercept column
 #'   to the result even without them.
@@ -105,7 +105,7 @@ msgl_lambda <- function(x, classes, sampleWeights = NULL, grouping = NULL, group
   check_number(lambda.min)
   check_lambda_sequence(lambda.min)
   check_flag(lambda.min.rel)
-  check_count(d, max = 1e5)
+  check_count(d, max = 1e4)
   problem <- msgl_problem(current_env())
   largest <- msgl_solve(problem, list(list(values = double())))[[1]]$lambda_max
   if (largest == 0) abort_no_lambda_max(current_env())

@@ -52,7 +52,7 @@ msgl_subsampling(
 \item{x}{A numeric matrix, dense or sparse, with samples in rows. Constant columns get the
 coefficient 0.}
 
-\item{classes}{The class of each sample.}
+\item{classes}{The class of each sample, with up to 500 classes.}
 
 \item{sampleWeights}{A weight for each sample, \code{1 / nrow(x)} by default. They are not rescaled.}
 
@@ -74,7 +74,7 @@ deviation. Coefficients are returned on the original scale.}
 
 \item{lambda}{As in \code{\link[=msgl_fit]{msgl_fit()}}, or a list with a sequence for each training set.}
 
-\item{d}{The length of the path.}
+\item{d}{The length of the path, up to 10,000.}
 
 \item{fold}{The number of folds, which are stratified by class.}
 

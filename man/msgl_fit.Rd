@@ -45,7 +45,7 @@ msgl_lambda(
 \item{x}{A numeric matrix, dense or sparse, with samples in rows. Constant columns get the
 coefficient 0.}
 
-\item{classes}{The class of each sample.}
+\item{classes}{The class of each sample, with up to 500 classes.}
 
 \item{sampleWeights}{A weight for each sample, \code{1 / nrow(x)} by default. They are not rescaled.}
 
@@ -68,7 +68,7 @@ deviation. Coefficients are returned on the original scale.}
 \item{lambda}{A decreasing sequence; or one value, for a path of \code{d} log-spaced values from the
 largest useful lambda down to that fraction of it.}
 
-\item{d}{The length of the path.}
+\item{d}{The length of the path, up to 10,000.}
 
 \item{return_indices}{Which models of the path to return; all by default.}
 

@@ -21,7 +21,7 @@ test_that("Ctrl-C stops a fit, and the session can fit again", {
     fit <- function(d) cellverdict::msgl_fit(x, rep(1:20, 25), alpha = 0, lambda = 0.001, d = d)
     fit(1)
     file.create(started)
-    list(tryCatch(fit(1e5), interrupt = function(condition) "interrupted"), fit(1)$nmod)
+    list(tryCatch(fit(1e4), interrupt = function(condition) "interrupted"), fit(1)$nmod)
   })
   while (!file.exists(started) && session$poll_process(100) == "timeout") next
   Sys.sleep(0.5)

@@ -133,6 +133,7 @@ test_that("bad input is refused with its cause", {
   expect_refusal(fit(classes = replace(data$classes, 3, NA)), "position 3")
   expect_refusal(fit(classes = rep("a", 60)), "at least two classes")
   expect_refusal(fit(lambda = c(0.1, 0.2)), "must be decreasing")
+  expect_refusal(fit(matrix(1:600), 1:600), "500 classes, not 600")
   expect_refusal(fit(lambda = 2), "fraction")
   expect_refusal(fit(lambda = c(0.1, 0)), "positive")
   expect_refusal(fit(sampleWeights = c(-1, rep(1, 59))), "not negative")

@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 
 use super::dense_columns::DenseColumns;
-use super::design::{Design, Matrix};
+use super::design::Design;
 use super::lanes::Lane;
+use super::matrix::Matrix;
 use super::sparse_columns::SparseColumns;
 
 /// A feature and its coefficient for each output.

@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 
 use super::columns::{Columns, Term, in_jobs, in_shares};
-use super::design::{Dense, Design};
+use super::design::Design;
 use super::lanes::{Lane, add_dots, add_products, bundle, dot_squares};
+use super::matrix::Dense;
 use crate::math::LANES;
 
 /// Bundles of samples that stay in cache while columns pass over them.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::working_set::Moves;
 use crate::math::{dot, update};
 
-const PAIRS: usize = 8;
+pub const MOST_PAIRS: usize = 24;
 
 /// A step, and the change in the gradient that came with it.
 struct Pair {
@@ -30,15 +30,17 @@ impl Memory {
     pub fn push(&mut self, step: Vec<f64>, change: Vec<f64>) {
         let inverse_product = dot(&step, &change).recip();
         if inverse_product > 0.0 && inverse_product.is_finite() {
-            if self.pairs.len() == PAIRS {
-                self.pairs.pop_front();
-            }
             self.pairs.push_back(Pair {
                 step,
                 change,
                 inverse_product,
             });
         }
+    }
+
+    /// Forgets all but the newest pairs, of which there may be `MOST_PAIRS`.
+    pub fn keep_newest(&mut self, pairs: usize) {
+        self.pairs.drain(..self.pairs.len().saturating_sub(pairs));
     }
 
     pub fn carry_over(&mut self, moves: &Moves) {
@@ -57,7 +59,7 @@ impl Memory {
     /// Multiplies `vector` by the estimate, which `precondition` seeds.
     #[inline(always)]
     pub fn apply(&self, vector: &mut [f64], precondition: impl FnOnce(&mut [f64])) {
-        let mut shares = [0.0; PAIRS];
+        let mut shares = [0.0; MOST_PAIRS];
         for (pair, share) in self.pairs.iter().zip(&mut shares).rev() {
             *share = pair.inverse_product * dot(&pair.step, vector);
             update(vector, [&pair.change], |value, [change]| {

@@ -7,10 +7,10 @@ use super::design::Design;
 use super::face::{Face, Point};
 use super::lanes::Lane;
 use super::loss::Loss;
-use super::memory::Memory;
+use super::memory::{MOST_PAIRS, Memory};
 use super::penalty::Weights;
 use super::working_set::WorkingSet;
-use crate::math::{sum, update};
+use crate::math::{LANES, sum, update};
 use crate::{Result, Task};
 
 /// The search gives up after so many steps in all, or so many that did not lower the residual.
@@ -184,12 +184,21 @@ impl<'a> Minimizer<'a> {
         );
         let scale = sum([&change, &self.diagonal], |[y, h]| y * y / h)
             / sum([&change, &step], |[y, s]| y * s);
+        // That usual estimate leans to the steepest directions, which the memory covers. With far
+        // more features than samples, the loss is flat in all others and a long memory pays.
+        let samples = self.residual.len() / self.loss.outputs * LANES;
+        let is_wide = self.set.features.len() > 8 * samples;
+        let (share, pairs) = if is_wide {
+            (0.3, MOST_PAIRS)
+        } else {
+            (0.75, 8)
+        };
         if scale.is_finite() && scale > 0.0 {
-            // The usual estimate leans to the steepest directions, which the memory covers.
-            self.scale = (0.75 * scale).clamp(1e-6, 1e6);
+            self.scale = (share * scale).clamp(1e-6, 1e6);
         }
         self.face.add_group_curvature(&mut change, &step, &self.set);
         self.memory.push(step, change);
+        self.memory.keep_newest(pairs);
         self.steps += 1;
         if self.steps % STEPS_PER_DIAGONAL == 0 {
             self.diagonal = self.diagonal_of(&self.set.features);

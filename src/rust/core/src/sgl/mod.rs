@@ -15,6 +15,7 @@ mod design;
 mod face;
 mod lanes;
 mod loss;
+mod matrix;
 mod memory;
 mod minimize;
 mod path;
@@ -26,6 +27,7 @@ mod sparse_columns;
 mod tests;
 mod working_set;
 
-pub use design::{Design, Matrix, Sparse};
+pub use design::Design;
+pub use matrix::{Matrix, Sparse};
 pub use path::{Lambda, Path, Problem, Solution, TOLERANCE};
 pub use penalty::Penalty;

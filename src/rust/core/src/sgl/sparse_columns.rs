@@ -4,8 +4,9 @@
 use std::ops::Range;
 
 use super::columns::{Columns, Term, in_jobs, in_shares};
-use super::design::{Design, Sparse, sparse_dot};
+use super::design::Design;
 use super::lanes::{Lane, bundle, unbundle};
+use super::matrix::{Sparse, sparse_dot};
 use crate::math::sum;
 
 /// Stored values in one parallel job.

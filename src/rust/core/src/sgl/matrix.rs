@@ -1,0 +1,115 @@
+//! A borrowed samples x features matrix, dense or sparse.
+
+use ndarray::{Array2, ArrayView2, aview1};
+
+use super::Solution;
+
+/// A compressed sparse column matrix.
+#[derive(Clone, Copy)]
+pub struct Sparse<'a> {
+    pub samples: usize,
+    pub pointers: &'a [i32],
+    pub rows: &'a [i32],
+    pub values: &'a [f64],
+}
+
+impl<'a> Sparse<'a> {
+    pub fn is_whole(&self, features: usize) -> bool {
+        self.pointers.len() == features + 1
+            && self.pointers[0] == 0
+            && self.pointers.is_sorted()
+            && [self.rows.len(), self.values.len()] == [self.pointers[features] as usize; 2]
+            && self
+                .rows
+                .iter()
+                .map(|&row| row as u32)
+                .max()
+                .is_none_or(|last| (last as usize) < self.samples)
+    }
+
+    #[inline(always)]
+    pub fn column(&self, feature: usize) -> (&'a [i32], &'a [f64]) {
+        let range = self.pointers[feature] as usize..self.pointers[feature + 1] as usize;
+        (&self.rows[range.clone()], &self.values[range])
+    }
+}
+
+/// A column-major matrix.
+#[derive(Clone, Copy)]
+pub struct Dense<'a> {
+    pub(super) samples: usize,
+    values: &'a [f64],
+}
+
+impl<'a> Dense<'a> {
+    #[inline(always)]
+    pub fn column(&self, feature: usize) -> &'a [f64] {
+        &self.values[feature * self.samples..][..self.samples]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Matrix<'a> {
+    Dense(Dense<'a>),
+    Sparse(Sparse<'a>),
+}
+
+impl<'a> Matrix<'a> {
+    /// `x` must be column-major and have rows.
+    pub fn dense(x: ArrayView2<'a, f64>) -> Self {
+        let values = x.reversed_axes().to_slice().expect("a column-major matrix");
+        Self::Dense(Dense {
+            samples: x.nrows(),
+            values,
+        })
+    }
+
+    pub fn shape(&self) -> (usize, usize) {
+        match self {
+            Self::Dense(x) => (x.samples, x.values.len() / x.samples),
+            Self::Sparse(x) => (x.samples, x.pointers.len() - 1),
+        }
+    }
+
+    /// A solution's linear predictor, classes x samples.
+    pub fn link(&self, solution: &Solution) -> Array2<f64> {
+        let (samples, classes) = (self.shape().0, solution.intercept.len());
+        let mut link =
+            Array2::from_shape_fn((classes, samples), |(class, _)| solution.intercept[class]);
+        for (&feature, row) in solution
+            .features
+            .iter()
+            .zip(solution.coefficients.chunks(classes))
+        {
+            for (mut link, &coefficient) in link.rows_mut().into_iter().zip(row) {
+                match self {
+                    Self::Dense(x) => link.scaled_add(coefficient, &aview1(x.column(feature))),
+                    Self::Sparse(x) => {
+                        let (rows, values) = x.column(feature);
+                        for (&row, value) in rows.iter().zip(values) {
+                            link[row as usize] += coefficient * value;
+                        }
+                    }
+                }
+            }
+        }
+        link
+    }
+}
+
+#[inline(always)]
+pub fn sparse_dot(rows: &[i32], values: &[f64], dense: &[f64]) -> f64 {
+    let (rows, values) = (rows.chunks_exact(4), values.chunks_exact(4));
+    let term = |(&row, value): (&i32, &f64)| value * dense[row as usize];
+    let rest: f64 = rows
+        .remainder()
+        .iter()
+        .zip(values.remainder())
+        .map(term)
+        .sum();
+    rows.zip(values).fold(rest, |total, (rows, values)| {
+        let pair =
+            |at: usize| term((&rows[at], &values[at])) + term((&rows[at + 1], &values[at + 1]));
+        total + (pair(0) + pair(2))
+    })
+}
