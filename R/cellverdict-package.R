@@ -1,3 +1,8 @@
+#' @section Results:
+#' `tidy()` gives a result's main table, as does `coef()` for a classifier or a panel. `autoplot()`
+#' returns its plot, and `plot()` draws that. `citation("cellverdict")` lists the papers behind the
+#' methods.
+#'
 #' @section Options:
 #' * `cellverdict.threads`: the default number of threads, 2 if unset. Results do not depend on it.
 #' * `cellverdict.max_gb`: the largest table of summed counts that [pseudobulk()] allocates, in

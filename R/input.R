@@ -65,7 +65,10 @@ container_cells <- function(x, assay, call) {
   } else if (is.data.frame(x)) {
     matrix_cells(as_gene_matrix(x, "x", call), call)
   } else if (inherits(x, "pseudobulk")) {
-    abort_input("{.arg x} is a pseudobulk already: pass the cells it was made from.", call = call)
+    abort_input(c(
+      "{.arg x} is a pseudobulk already, and cells are needed here.",
+      i = "To use a saved pseudobulk where one is taken, load it with {.fn readRDS}."
+    ), call = call)
   } else {
     expected <- "a SingleCellExperiment, a Seurat object, a matrix of counts or files of cells"
     abort_argument(x, expected, "x", call)

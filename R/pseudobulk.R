@@ -80,7 +80,7 @@ pseudobulk <- function(x, sample, cell_type = NULL, ..., donor = NULL, cell_data
   # Counts come first: that a file has none matters more than what its columns are called.
   parts <- cells$parts()
   check_columns(sample, cells$columns, several = TRUE)
-  check_columns(cell_type, cells$columns, allow_null = TRUE)
+  check_cell_type(cell_type, cells$columns, sample)
   check_columns(n_cells, cells$columns, allow_null = TRUE)
 
   if (!sum_duplicates) for (part in parts) check_unique_genes(part$genes)
@@ -197,4 +197,14 @@ check_output_size <- function(n_genes, profiles, call) {
            {.code --max-gb} on the command line."
     ), call = call)
   }
+}
+
+check_cell_type <- function(cell_type, columns, sample, call = caller_env()) {
+  if (is_string(cell_type) && all(columns %in% sample) && !cell_type %in% columns) {
+    abort_input(c(
+      "{.arg cell_type} must name a column of the data, which has no {.val {cell_type}}.",
+      i = "Give the cells' annotations in {.arg cell_data}."
+    ), call = call)
+  }
+  check_columns(cell_type, columns, allow_null = TRUE, call = call)
 }

@@ -248,7 +248,8 @@ print.cellverdict_cohort <- function(x, ...) {
   print_lines(
     "<simulated cohort> {nrow(x$counts)} genes x {ncol(x$counts)}
      {if (is.null(x$embedding)) 'profiles' else 'cells'}",
-    "{length(unique(x$cell_data$sample))} samples of {length(unique(x$cell_data$donor))} donors,
+    "{length(unique(x$cell_data$sample))} sample{?s} of
+     {length(unique(x$cell_data$donor))} donor{?s},
      {length(unique(x$cell_data$cell_type))} cell type{?s}",
     "Planted: {nrow(x$truth$genes)} gene effect{?s} and
      {nrow(x$truth$abundance)} abundance change{?s}"

@@ -12,6 +12,7 @@ test_that("slips in a call get the way out", {
   expect_refusal(fit_classifier(pb, "condition", covariates = "age,sex"), "without commas")
   expect_refusal(subset(pb, cell_type == "type_1"), "`cell_types`")
   expect_refusal(score_cells(pb, "condition", "sample"), "pseudobulk already")
+  expect_refusal(pseudobulk(cohort$counts, "sample", "cell_type"), "in `cell_data`")
   expect_refusal(forest_fit(data.frame(a = "x", b = "y"), 1), "its columns")
 })
 
