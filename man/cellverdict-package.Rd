@@ -8,6 +8,13 @@
 \description{
 Tells which patients have a disease from single-cell RNA counts, and which cell types, genes and cells show it. Counts are summed per sample and cell type and classified by a multinomial sparse group lasso whose solutions are certified optimal. Every split holds donors out, and all that is learned from the data is learned again in each fold. The algorithms are written in 'Rust'.
 }
+\section{Results}{
+
+\code{tidy()} gives a result's main table, as does \code{coef()} for a classifier or a panel. \code{autoplot()}
+returns its plot, and \code{plot()} draws that. \code{citation("cellverdict")} lists the papers behind the
+methods.
+}
+
 \section{Options}{
 
 \itemize{
