@@ -32,7 +32,7 @@ pub fn r_forest(forest: &Forest) -> Robj {
 }
 
 /// The reverse of `r_forest`.
-pub fn stored_forest(stored: &List) -> Result<Forest> {
+fn stored_forest(stored: &List) -> Result<Forest> {
     let part = |name| field(stored, name);
     let (n_features, n_classes): (usize, usize) = (
         options(&part("n_features")?)?,
