@@ -58,12 +58,22 @@ pub fn nearest_neighbors(
     let shuffled = Points::from_shape_fn(own.dim(), |(row, column)| own[[order[row], column]]);
     let lists = Lists::new(&shuffled, task)?;
     let points = queries.map_or(own, |queries| shrink(queries.view()));
+    let home = match queries {
+        Some(_) => assign(&points, points.nrows(), &lists.centres, task)?,
+        None => {
+            let mut home = vec![0; n];
+            for (&row, &list) in order.iter().zip(&lists.home) {
+                home[row] = list;
+            }
+            home
+        }
+    };
 
     let mut found = Neighbors {
         index: Array2::zeros((points.nrows(), k)),
         distance: Array2::zeros((points.nrows(), k)),
     };
-    for (members, keys) in lists.search(&points, k, task)? {
+    for (members, keys) in lists.search(&points, &home, k, task)? {
         for (query, keys) in members.into_iter().zip(keys.chunks(k)) {
             let query = query as usize;
             let itself = queries.is_none().then_some(query);
@@ -170,10 +180,15 @@ impl Lists {
     }
 
     /// Batches of queries, each with the `k` sorted keys of every member.
-    fn search(&self, queries: &Points, k: usize, task: &Task) -> Result<Vec<(Vec<u32>, Vec<u64>)>> {
-        let home = assign(queries, queries.nrows(), &self.centres, task)?;
-        let slack = self.slack(queries, &home, k, task)?;
-        let members = members_by_home(&home, self.lists.len());
+    fn search(
+        &self,
+        queries: &Points,
+        home: &[usize],
+        k: usize,
+        task: &Task,
+    ) -> Result<Vec<(Vec<u32>, Vec<u64>)>> {
+        let slack = self.slack(queries, home, k, task)?;
+        let members = members_by_home(home, self.lists.len());
         let batches: Vec<&[u32]> = members.iter().flat_map(|list| list.chunks(BATCH)).collect();
         let answer = |members: &[u32]| {
             let batch = Panel::new(queries, members.to_vec());
