@@ -114,8 +114,9 @@ prediction_input <- function(fit, new_data, controls, min_matched, threads, ...,
     report_recalibration(input$controls > 0, batches, controls)
   }
   used <- weights > 0
-  known <- drop((!is.na(input$values[, used, drop = FALSE])) %*% weights[used])
-  input$matched <- if (any(used)) pmin(known / sum(weights), 1) else rep(1, length(samples))
+  # Not by BLAS, whose rounding depends on how many samples there are.
+  known <- colSums(t(!is.na(input$values[, used, drop = FALSE])) * weights[used])
+  input$matched <- if (any(used)) known / sum(weights[used]) else rep(1, length(samples))
   thin <- samples[input$matched < min_matched]
   if (length(thin) > 0) {
     warn_user(c(

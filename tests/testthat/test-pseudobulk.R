@@ -139,7 +139,8 @@ test_that("bad arguments name the cause and the way out", {
   expect_refusal(run("sample", threads = 0), "`threads` must be")
   expect_refusal(run("sample", cell_data = toy$meta[-1, ]), "119 rows, and `x` has 120 columns")
   expect_refusal(run("sample", cell_data = 1), "`cell_data` must be a data frame")
-  expect_refusal(pseudobulk(toy$meta, "sample"), "`x` must be a SingleCellExperiment")
+  expect_refusal(pseudobulk(toy, "sample"), "`x` must be a SingleCellExperiment")
+  expect_refusal(pseudobulk(toy$meta, "sample"), "`x` must hold numbers")
   expect_refusal(toy_pseudobulk(toy, counts = unname(toy$counts)), "Every gene needs a name")
   damaged <- as_csc(toy$counts)
   damaged@i[9] <- 99L
@@ -164,7 +165,7 @@ test_that("subset() and c() undo each other", {
   expect_identical(joined$samples, pb$samples)
   expect_identical(unique(subset(pb, cell_types = "B")$profiles$cell_type), "B")
   expect_refusal(subset(pb, disease == "RA"), "No sample meets")
-  expect_refusal(subset(pb, type == "B"), "constant within a sample")
+  expect_refusal(subset(pb, type == "B"), "name the cell types in `cell_types`")
   expect_refusal(c(pb, cases), "2 samples are in several")
   expect_refusal(c(pb, 1), "made by `pseudobulk")
 
