@@ -49,7 +49,8 @@ resampled_metrics <- function(predictions, balanced, resamples) {
   })
 }
 
-score_predictions <- function(predictions, balanced) {
+# `trained_on` is the share of the cohort that each model was trained on.
+score_predictions <- function(predictions, balanced, trained_on) {
   if (nrow(predictions) == 0) abort_input("The controls leave no sample to score.", call = NULL)
   resampled <- resampled_metrics(predictions, balanced, 1000)
   donors <- colSums(donor_classes(predictions$donor, predictions$class))
@@ -61,7 +62,8 @@ score_predictions <- function(predictions, balanced) {
 
   metrics <- Map(resampled, names(resampled), f = function(values, model) {
     bounds <- Map(metric_interval, metric_names, values[, 1], errors(values), effective, reach)
-    interval_rows(list(model = model), values[, 1], do.call(rbind, bounds))
+    bounds <- allow_for_learning(do.call(rbind, bounds), trained_on, effective)
+    interval_rows(list(model = model), values[, 1], bounds)
   })
   pairs <- which(upper.tri(diag(length(resampled))), arr.ind = TRUE)
   differences <- lapply(seq_len(nrow(pairs)), function(i) {
@@ -72,6 +74,16 @@ score_predictions <- function(predictions, balanced) {
     interval_rows(about, values[, 1], values[, 1] + outer(margin, c(-1, 1)))
   })
   list(metrics = bind_tables(metrics), differences = bind_tables(differences))
+}
+
+# A fit to the whole cohort errs less than the models that were tested, so the hopeful end of each
+# interval moves out. The power is set by simulation.
+allow_for_learning <- function(bounds, trained_on, donors) {
+  is_loss <- metric_names %in% c("log_loss", "brier")
+  bounds[is_loss, 1] <- bounds[is_loss, 1] * trained_on^3
+  errors <- (1 - bounds[!is_loss, 2]) * trained_on^3 - 3 * (1 - trained_on) / donors
+  bounds[!is_loss, 2] <- 1 - pmax(errors, 0)
+  bounds
 }
 
 interval_rows <- function(about, estimates, bounds) {

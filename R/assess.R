@@ -15,8 +15,9 @@
 #' * `log_loss` (probabilities are floored at 1e-6) and `brier`: weighted by `class_weights`.
 #'
 #' # Intervals and tests
-#' Estimates and intervals describe the models that were tested, each trained without its test set.
-#' A fit to all donors tends to be better, in a small cohort by more than the interval allows.
+#' Estimates describe the models that were tested, each trained without its test set. A fit to all
+#' donors tends to be better, so except with `split_by()` the hopeful end of each interval is moved
+#' out to cover that fit too: with five folds, to about half of the error. Judge by the other end.
 #'
 #' The 95% intervals come from 1,000 resamples of the donors. Resampling predictions misses the
 #' variation that comes from training, so their standard errors are widened by 30%, a factor
@@ -94,7 +95,9 @@ assess_classifier <- function(pb, outcome, ...,
   gather <- function(results, field) bind_tables(lapply(results, `[[`, field))
 
   predictions <- gather(rounds[[1]], "predictions")
-  scored <- score_predictions(predictions, cohort$balanced)
+  # Leaving out batches asks about those very training sets, not about a fit to all.
+  trained_on <- if (split$type == "by") 1 else length(jobs[[1]]$training) / length(cohort$rows)
+  scored <- score_predictions(predictions, cohort$balanced, trained_on)
   if (permutations > 0) {
     scores <- lapply(rounds, function(round) {
       estimates <- resampled_metrics(gather(round, "predictions"), cohort$balanced, 0)

@@ -98,8 +98,9 @@ test set holds two classes.
 }
 
 \section{Intervals and tests}{
-Estimates and intervals describe the models that were tested, each trained without its test set.
-A fit to all donors tends to be better, in a small cohort by more than the interval allows.
+Estimates describe the models that were tested, each trained without its test set. A fit to all
+donors tends to be better, so except with \code{split_by()} the hopeful end of each interval is moved
+out to cover that fit too: with five folds, to about half of the error. Judge by the other end.
 
 The 95\% intervals come from 1,000 resamples of the donors. Resampling predictions misses the
 variation that comes from training, so their standard errors are widened by 30\%, a factor

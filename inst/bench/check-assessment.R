@@ -64,7 +64,7 @@ assess_with_truth <- function(pb, n, models, features) {
   }))
   truth <- function(rows) unlist(resampled_metrics(predictions[rows, ], TRUE, 0))
   is_new <- predictions$test_set == "future"
-  c(score_predictions(predictions[!is_new, ], TRUE)$metrics, list(
+  c(score_predictions(predictions[!is_new, ], TRUE, 0.8)$metrics, list(
     assessed = truth(is_new & predictions$split != "whole"),
     whole = truth(predictions$split == "whole")
   ))
@@ -74,16 +74,14 @@ environment(assess_with_truth) <- asNamespace("cellverdict")
 if (wanted("coverage")) {
   for (design in list(c(40, 0), c(40, 0.25), c(100, 0.25), c(24, 0.6), c(60, 0.45))) {
     set.seed(1)
-    covered <- lapply(1000 + seq_len(cohorts), function(seed) {
+    covered <- lapply(2000 + seq_len(cohorts), function(seed) {
       pb <- cohort_of(seed, n_donors = design[1] + 300, effect = design[2])
       run <- assess_with_truth(pb, design[1], models, features)
       above <- function(truth) truth >= run$conf_low
       below <- function(truth) truth <= run$conf_high
-      is_loss <- run$metric %in% c("log_loss", "brier")
       shares <- rbind(
         "the assessed models" = above(run$assessed) & below(run$assessed),
-        "the fit to all donors" = above(run$whole) & below(run$whole),
-        "that fit is no worse" = ifelse(is_loss, below(run$whole), above(run$whole))
+        "the fit to all donors" = above(run$whole) & below(run$whole)
       )
       `colnames<-`(shares, paste(run$model, abbreviate(run$metric, 3)))
     })
