@@ -177,12 +177,13 @@ msgl_beta <- function(solutions, problem) {
   empty@Dimnames <- list(levels(problem$classes), if (!is.null(names)) c("Intercept"[extra], names))
   lapply(solutions, function(solution) {
     values <- c(if (extra) solution$intercept, solution$coefficients)
-    at <- which(values != 0) - 1L
-    columns <- c(1L[extra], solution$features + extra)[at %/% n_classes + 1L]
+    is_used <- values != 0
+    columns <- c(1L[extra], solution$features + extra)
+    ends <- c(0L, cumsum(.colSums(is_used, n_classes, length(columns))))
     # Slots are attributes; setting them so skips a check that costs more than a small fit.
-    attr(empty, "i") <- at %% n_classes
-    attr(empty, "p") <- rep.int(0:length(at), diff(c(0L, columns, width + 1L)))
-    attr(empty, "x") <- values[at + 1L]
+    attr(empty, "i") <- rep_len(seq_len(n_classes) - 1L, length(values))[is_used]
+    attr(empty, "p") <- rep.int(as.integer(ends), c(columns, width + 1L) - c(0L, columns))
+    attr(empty, "x") <- values[is_used]
     empty
   })
 }

@@ -13,11 +13,17 @@ pub const ROUNDER: f64 = 6_755_399_441_055_744.0;
 /// The polynomial with these coefficients, lowest power first.
 #[inline(always)]
 pub fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
-    let mut value = coefficients[N - 1];
-    for power in (0..N - 1).rev() {
-        value = value * x + coefficients[power];
+    // Even and odd powers apart make two short chains of dependent steps, not one long one.
+    let (square, mut parts) = (x * x, [0.0; 2]);
+    for power in (0..N).rev() {
+        let part = &mut parts[power % 2];
+        *part = if power + 2 < N {
+            *part * square + coefficients[power]
+        } else {
+            coefficients[power]
+        };
     }
-    value
+    parts[0] + x * parts[1]
 }
 
 /// `e^x`, with `x` clamped to the range in which that is a normal number.

@@ -59,7 +59,8 @@ pub fn in_shares(
     size: usize,
     add: impl Fn(&mut [Lane], &[Term]) + Sync,
 ) {
-    let shares = (terms.len() / size).min(8) & !1;
+    // Each share costs a table of its own, so their number grows slowly.
+    let shares = 2 * (terms.len() / size / 2).isqrt().min(4);
     if shares == 0 {
         return add(link, terms);
     }

@@ -10,7 +10,7 @@ use super::matrix::{Sparse, sparse_dot};
 use crate::math::sum;
 
 /// Stored values in one parallel job.
-const JOB_WORK: usize = 1 << 15;
+const JOB_WORK: usize = 1 << 13;
 
 /// A column is its scaled stored values, less `shift` in every sample.
 #[derive(Clone, Default)]
@@ -42,6 +42,7 @@ impl<'a> SparseColumns<'a> {
         }
     }
 
+    #[inline(always)]
     fn column(&self, feature: usize) -> (&[i32], &[f64], f64) {
         let Column { entries, shift } = &self.columns[self.slots[feature] as usize];
         (
@@ -52,7 +53,7 @@ impl<'a> SparseColumns<'a> {
     }
 
     fn job_size(&self) -> usize {
-        let work = JOB_WORK.max(4 * self.x.samples) * self.columns.len();
+        let work = JOB_WORK.max(2 * self.x.samples) * self.columns.len();
         work / ((self.values.len() + 1) * self.outputs) + 1
     }
 
@@ -105,25 +106,32 @@ impl Columns for SparseColumns<'_> {
     }
 
     fn multiply(&self, link: &mut [Lane], terms: &[Term]) {
-        in_shares(link, terms, self.job_size(), |link, terms| {
-            for output in 0..self.outputs {
-                let (mut sums, mut total_shift) = (vec![0.0; self.x.samples], 0.0);
-                for &(feature, row) in terms.iter().filter(|(_, row)| row[output] != 0.0) {
-                    let ((rows, values, shift), coefficient) = (self.column(feature), row[output]);
-                    total_shift += coefficient * shift;
-                    rows.iter()
-                        .zip(values)
-                        .for_each(|(&row, value)| sums[row as usize] += coefficient * value);
+        // Two shares keep each half of the columns in one core's cache.
+        in_shares(
+            link,
+            terms,
+            self.job_size().max(terms.len() / 4),
+            |link, terms| {
+                for output in 0..self.outputs {
+                    let (mut sums, mut total_shift) = (vec![0.0; self.x.samples], 0.0);
+                    for &(feature, row) in terms.iter().filter(|(_, row)| row[output] != 0.0) {
+                        let ((rows, values, shift), coefficient) =
+                            (self.column(feature), row[output]);
+                        total_shift += coefficient * shift;
+                        rows.iter()
+                            .zip(values)
+                            .for_each(|(&row, value)| sums[row as usize] += coefficient * value);
+                    }
+                    for (link, lane) in link[output..]
+                        .iter_mut()
+                        .step_by(self.outputs)
+                        .zip(bundle(&sums))
+                    {
+                        *link = lane.map(|value| value - total_shift);
+                    }
                 }
-                for (link, lane) in link[output..]
-                    .iter_mut()
-                    .step_by(self.outputs)
-                    .zip(bundle(&sums))
-                {
-                    *link = lane.map(|value| value - total_shift);
-                }
-            }
-        });
+            },
+        );
     }
 
     fn correlate(&self, gradient: &mut [f64], features: &[usize], residual: &[Lane]) {
