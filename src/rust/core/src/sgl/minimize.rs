@@ -13,8 +13,8 @@ use super::working_set::WorkingSet;
 use crate::math::{LANES, sum, update};
 use crate::{Result, Task};
 
-/// The search gives up after so many steps in all, or so many that did not lower the residual.
-const MOST_STEPS: usize = 20_000;
+/// The search gives up after so many steps in all, or so many that made no progress.
+const MOST_STEPS: usize = 50_000;
 const MOST_IDLE_STEPS: usize = 2_000;
 /// Quasi-Newton steps can jam on a tiny group that points the wrong way.
 const IDLE_STEPS_PER_CAUTIOUS: usize = 12;
@@ -257,6 +257,7 @@ simd! {
     fn minimize(solver: &mut Minimizer, lambda: f64, tolerance: f64, task: &Task) -> Result<f64> {
         solver.face.locate(&solver.set, &solver.point, lambda);
         let (mut least, mut improved_at, mut failed) = (f64::INFINITY, 0, false);
+        let mut checkpoint = f64::INFINITY;
         for step in 0..MOST_STEPS {
             if solver.face.residual <= tolerance {
                 // Centring leaves the probabilities, and so the gradient, as they are.
@@ -273,7 +274,14 @@ simd! {
             let idle = step - improved_at;
             let cautious = failed || (idle > 0 && idle % IDLE_STEPS_PER_CAUTIOUS == 0);
             let moved = solver.step(lambda, cautious, task)?;
-            if idle > MOST_IDLE_STEPS || (failed && !moved) {
+            // On nearly collinear columns the objective can fall for long while the residual does not.
+            let mut stalled = false;
+            if idle > 0 && idle % MOST_IDLE_STEPS == 0 {
+                let objective = solver.objective(&solver.point, lambda);
+                stalled = objective > checkpoint * (1.0 - 1e-12);
+                checkpoint = objective;
+            }
+            if stalled || (failed && !moved) {
                 break;
             }
             failed = !moved;
