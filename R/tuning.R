@@ -22,7 +22,7 @@ plan_runs <- function(cohort, models) {
     )
   }
   runs <- lapply(models, function(model) {
-    expression <- is.null(model$uses) && spec$n_genes > 0
+    expression <- uses_expression(model, spec)
     composition <- spec$composition && !identical(model$uses, "covariates")
     by_normalization <- lapply(if (expression) spec$normalization else list(NULL), function(each) {
       lapply(
@@ -58,7 +58,7 @@ tune_models <- function(cohort, rows, fold, models, tuning, threads, label, call
     })
     grid <- bind_tables(scores)
     grid$run <- rep(seq_along(runs), vapply(scores, nrow, 0L))
-    is_noise <- tuning$rule == "one_se" && model$kind == "sgl" && is.null(model$lambda) &&
+    is_noise <- needs_evidence(model, cohort$features, tuning) &&
       !beats_empty_model(grid, cohort, rows)
     grid$chosen <- seq_len(nrow(grid)) == if (is_noise) 1 else choose_setting(grid, tuning)
     grid
@@ -128,6 +128,17 @@ score_links <- function(links, cohort, rows, metric) {
 # Some of 360 settings beat the empty model by a standard error on over a third of pure-noise
 # cohorts. This ratio of held-out likelihoods brings that under a tenth.
 least_likelihood_ratio <- 200
+
+# That ratio guards a search through genes. On a few proportions it would hide real differences,
+# and weaken the baselines.
+needs_evidence <- function(model, spec, tuning) {
+  tuning$rule == "one_se" && model$kind == "sgl" && is.null(model$lambda) &&
+    uses_expression(model, spec)
+}
+
+uses_expression <- function(model, spec) {
+  is.null(model$uses) && spec$n_genes > 0
+}
 
 # The grid's first setting is the empty model.
 beats_empty_model <- function(grid, cohort, rows) {

@@ -72,7 +72,8 @@ figures that can be published.
 }
 \section{Choosing lambda}{
 \code{rule = "one_se"} takes the best normalisation and \code{alpha}, then the largest lambda whose score
-is within one standard error (over donors) of the best. On the default path it takes the
+is within one standard error (over donors) of the best.
+With genes on the default path it takes the
 empty model instead, unless some setting makes the held-out classes 200 times as likely as that
 does (or beats its log loss by four standard errors). Fewer than one pure-noise cohort in ten
 then gets a signature; the price is that a faint signal can be missed. The protocol of the

@@ -129,25 +129,33 @@ test_that("composition counts only on request, and has a baseline of its own", {
   expect_refusal(quick_fit(pb, features = spec), "n_cells")
 })
 
+composition_pseudobulk <- function(cohort) {
+  sizes <- cohort$cell_counts
+  profiles <- cohort$meta[col(sizes), ]
+  profiles$cell_type <- rownames(sizes)
+  profiles$n_cells <- c(sizes)
+  pseudobulk(
+    matrix(sizes, 1, dimnames = list("none", NULL)), "sample", "cell_type",
+    donor = "donor", cell_data = profiles, n_cells = "n_cells"
+  )
+}
+
+composition_accuracy <- function(pb) {
+  spec <- feature_spec(n_genes = 0, composition = TRUE)
+  assessment <- quietly(assess_classifier(pb, "condition", models = model_sgl(), features = spec))
+  metric_of(assessment, "balanced_accuracy")
+}
+
 test_that("composition alone classifies real cohorts", {
   withr::local_seed(1)
-  cohorts <- real_data("composition_4cohorts.rds")
-  for (cohort in cohorts[c("Pelka", "Stephenson")]) {
-    sizes <- cohort$cell_counts
-    profiles <- cohort$meta[col(sizes), ]
-    profiles$cell_type <- rownames(sizes)
-    profiles$n_cells <- c(sizes)
-    counts <- matrix(sizes, 1, dimnames = list("none", NULL))
-    pb <- pseudobulk(
-      counts,
-      "sample",
-      "cell_type",
-      donor = "donor",
-      cell_data = profiles,
-      n_cells = "n_cells"
-    )
-    spec <- feature_spec(n_genes = 0, composition = TRUE)
-    assessment <- quietly(assess_classifier(pb, "condition", models = model_sgl(), features = spec))
-    expect_gt(metric_of(assessment, "balanced_accuracy"), 0.85)
+  for (cohort in real_data("composition_4cohorts.rds")[c("Pelka", "Stephenson")]) {
+    expect_gt(composition_accuracy(composition_pseudobulk(cohort)), 0.85)
   }
+})
+
+test_that("a moderate difference in composition is not taken for noise", {
+  withr::local_seed(1)
+  smillie <- real_data("composition_4cohorts.rds")$Smillie
+  pb <- subset(composition_pseudobulk(smillie), condition != "Noninflamed")
+  expect_gt(composition_accuracy(pb), 0.8)
 })
