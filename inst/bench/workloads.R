@@ -1,5 +1,11 @@
 # The stopwatch and the inputs that the benchmarks share.
 
+seconds <- function(expr) {
+  start <- Sys.time()
+  suppressMessages(expr)
+  as.double(Sys.time() - start, units = "secs")
+}
+
 #' The best wall time of up to `runs` runs. A slow job is run only once.
 time_of <- function(expr, runs = 5, budget = 2) {
   code <- substitute(expr)
@@ -7,11 +13,30 @@ time_of <- function(expr, runs = 5, budget = 2) {
   times <- double()
   while (length(times) < runs && sum(times) < budget) {
     invisible(gc())
-    start <- Sys.time()
-    suppressMessages(eval(code, frame))
-    times <- c(times, as.double(Sys.time() - start, units = "secs"))
+    times <- c(times, seconds(eval(code, frame)))
   }
   min(times)
+}
+
+# Gives the memory that the process has freed back to the system, or its reuse would not show.
+delayedAssign("malloc_trim", local({
+  code <- tempfile(fileext = ".c")
+  writeLines(c("#include <malloc.h>", "void trim(void) { malloc_trim(0); }"), code)
+  system2(file.path(R.home("bin"), "R"), c("CMD SHLIB", code), stdout = FALSE)
+  dyn.load(sub("c$", "so", code))$trim
+}))
+
+#' The megabytes by which `expr` raises the memory of this process, at its peak. It needs Linux.
+peak_rise <- function(expr) {
+  megabytes <- function(field) {
+    as.double(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
+  }
+  invisible(gc())
+  .C(malloc_trim)
+  writeLines("5", "/proc/self/clear_refs")
+  before <- megabytes("^VmRSS")
+  suppressMessages(expr)
+  megabytes("^VmHWM") - before
 }
 
 #' One row. `target` is the least ratio of the peer's time to ours that is wanted.
