@@ -15,3 +15,10 @@ macro_rules! simd {
         $function
     )*};
 }
+
+/// Within `simd!`, whether `mul_add` is one instruction and not a slow call.
+macro_rules! has_fma {
+    () => {
+        cfg!(target_arch = "aarch64") || multiversion::target::target_cfg_f!(target_feature = "fma")
+    };
+}

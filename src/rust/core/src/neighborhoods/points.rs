@@ -1,5 +1,8 @@
 //! Distances from one point to many at once, and k-means on them.
 
+use std::array::from_fn;
+use std::hint::black_box;
+
 use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 
@@ -7,6 +10,8 @@ use crate::aligned::Aligned;
 use crate::{Result, Task};
 
 pub(super) const LANES: usize = 32;
+/// Points are measured so many at a time, as one alone leaves the processor waiting for its sums.
+pub(super) const TILE: usize = 4;
 pub(super) type Lanes = Aligned<[f32; LANES]>;
 
 /// Row-major points x dimensions.
@@ -52,18 +57,47 @@ impl Panel {
         self.members.len().div_ceil(LANES)
     }
 
-    /// Squared distances. Differences are taken first, so duplicates are at exactly zero.
     #[inline(always)]
-    pub fn distances(&self, block: usize, point: &[f32]) -> Lanes {
-        let mut sums = [0.0; LANES];
-        for (lanes, &value) in self.lanes[block * self.dimensions..].iter().zip(point) {
-            for lane in 0..LANES {
-                let gap = lanes[lane] - value;
-                sums[lane] += gap * gap;
-            }
+    fn block(&self, block: usize) -> &[Lanes] {
+        &self.lanes[block * self.dimensions..][..self.dimensions]
+    }
+
+    /// Squared distances from a block to a point. `fused` is the caller's `has_fma!()`.
+    #[inline(always)]
+    pub fn distances(&self, block: usize, point: &[f32], fused: bool) -> Lanes {
+        let mut sums = Aligned([0.0; LANES]);
+        for (lanes, &value) in self.block(block).iter().zip(point) {
+            add_squares(&mut sums, lanes, value, fused);
         }
         // Without this barrier, the callers' uses make the compiler cut the lanes into odd pieces.
-        std::hint::black_box(Aligned(sums))
+        black_box(sums)
+    }
+
+    /// The same for several points.
+    #[inline(always)]
+    pub fn tile(&self, block: usize, points: [&[f32]; TILE], fused: bool) -> [Lanes; TILE] {
+        let block = self.block(block);
+        let [a, b, c, d] = points.map(|point| &point[..block.len()]);
+        let mut sums = [Aligned([0.0; LANES]); TILE];
+        for (at, lanes) in block.iter().enumerate() {
+            add_squares(&mut sums[0], lanes, a[at], fused);
+            add_squares(&mut sums[1], lanes, b[at], fused);
+            add_squares(&mut sums[2], lanes, c[at], fused);
+            add_squares(&mut sums[3], lanes, d[at], fused);
+        }
+        black_box(sums)
+    }
+}
+
+/// Differences are taken first, so duplicates are at exactly zero.
+#[inline(always)]
+fn add_squares(sums: &mut Lanes, lanes: &Lanes, value: f32, fused: bool) {
+    for lane in 0..LANES {
+        let gap = lanes[lane] - value;
+        sums[lane] = match fused {
+            true => gap.mul_add(gap, sums[lane]),
+            false => gap * gap + sums[lane],
+        };
     }
 }
 
@@ -76,7 +110,7 @@ pub(super) fn below(values: &Lanes, limits: &[f32; LANES]) -> impl Iterator<Item
     }
     // The product gathers the low bits of eight bytes into the top byte.
     let mut bits = 0;
-    for (at, eight) in std::hint::black_box(flags).chunks_exact(8).enumerate() {
+    for (at, eight) in black_box(flags).chunks_exact(8).enumerate() {
         let eight = u64::from_le_bytes(eight.try_into().expect("a chunk of eight"));
         bits |= eight.wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * at);
     }
@@ -95,17 +129,21 @@ pub(super) fn squared_distance(left: &[f32], right: &[f32]) -> f32 {
 }
 
 simd! {
-    fn nearest(centres: &Panel, point: &[f32]) -> usize {
-        let (mut best, mut least) = (0, f32::INFINITY);
-        for block in 0..centres.blocks() {
-            let distances = centres.distances(block, point);
-            for lane in below(&distances, &[least; LANES]) {
-                if distances[lane] < least {
-                    (best, least) = (block * LANES + lane, distances[lane]);
+    fn nearest(homes: &mut [usize], first: usize, points: &Points, centres: &Panel) {
+        for (tile, homes) in homes.chunks_mut(TILE).enumerate() {
+            let tile = from_fn(|at| point(points, first + tile * TILE + at.min(homes.len() - 1)));
+            let mut least = [f32::INFINITY; TILE];
+            for block in 0..centres.blocks() {
+                let distances = centres.tile(block, tile, has_fma!());
+                for ((home, least), distances) in homes.iter_mut().zip(&mut least).zip(&distances) {
+                    for lane in below(distances, &[*least; LANES]) {
+                        if distances[lane] < *least {
+                            (*home, *least) = (block * LANES + lane, distances[lane]);
+                        }
+                    }
                 }
             }
         }
-        best
     }
 }
 
@@ -116,9 +154,13 @@ pub(super) fn assign(
     centres: &Points,
     task: &Task,
 ) -> Result<Vec<usize>> {
-    let centres = Panel::all(centres);
-    let home = |at| task.check().map(|()| nearest(&centres, point(points, at)));
-    (0..n).into_par_iter().with_min_len(512).map(home).collect()
+    const JOB: usize = 512;
+    let (centres, mut homes) = (Panel::all(centres), vec![0; n]);
+    (homes.par_chunks_mut(JOB).enumerate()).try_for_each(|(job, homes)| {
+        nearest(homes, job * JOB, points, &centres);
+        task.check()
+    })?;
+    Ok(homes)
 }
 
 /// Moves `centres` by Lloyd's algorithm on the first `n` points.

@@ -4,11 +4,15 @@
 //! centre is nearer than `h + slack * r`, where `r` is that of its k-th neighbour so far. `slack`
 //! is measured on exact answers to a sample of the queries, so recall holds for any data.
 
+use std::array::from_fn;
+
 use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::points::{LANES, Panel, Points, assign, below, k_means, point, squared_distance};
+use super::points::{
+    LANES, Lanes, Panel, Points, TILE, assign, below, k_means, point, squared_distance,
+};
 use crate::random::stream;
 use crate::{Error, Result, Task};
 
@@ -114,20 +118,13 @@ impl Best {
     }
 
     #[inline(always)]
-    fn scan(&mut self, list: &Panel, point: &[f32]) {
-        for block in 0..list.blocks() {
-            let distances = list.distances(block, point);
-            for lane in below(&distances, &[self.radius; LANES]) {
-                let member = list.members[block * LANES + lane];
-                self.keys
-                    .push(u64::from(distances[lane].to_bits()) << 32 | u64::from(member));
-            }
-            if self.keys.len() >= 2 * self.k {
-                self.trim();
-            }
-            if self.radius == 0.0 {
-                break;
-            }
+    fn offer(&mut self, distances: &Lanes, members: &[u32]) {
+        for lane in below(distances, &[self.radius; LANES]) {
+            self.keys
+                .push(u64::from(distances[lane].to_bits()) << 32 | u64::from(members[lane]));
+        }
+        if self.keys.len() >= 2 * self.k {
+            self.trim();
         }
     }
 
@@ -203,20 +200,23 @@ impl Lists {
     fn slack(&self, queries: &Points, home: &[usize], k: usize, task: &Task) -> Result<f32> {
         const LEAST: f32 = 0.05;
         let sample = home.len().min(400);
-        let needs = (0..sample).into_par_iter().map(|turn| {
-            let at = turn * home.len() / sample;
-            let query = point(queries, at);
-            let best = search_all(&self.lists, query, k);
-            let to_centre = |list| squared_distance(query, point(&self.centres, list));
-            let need = |&key: &u64| {
-                let beyond = to_centre(self.home[key as u32 as usize]) - to_centre(home[at]);
-                if beyond > 0.0 {
-                    beyond / best.radius
-                } else {
-                    0.0
-                }
-            };
-            task.check().map(|()| best.keys.iter().map(need).collect())
+        let sample: Vec<usize> = (0..sample).map(|turn| turn * home.len() / sample).collect();
+        let needs = sample.par_chunks(4 * TILE).map(|sample| {
+            let points: Vec<&[f32]> = sample.iter().map(|&at| point(queries, at)).collect();
+            let mut needs = Vec::new();
+            for (&at, best) in sample.iter().zip(search_all(&self.lists, &points, k)) {
+                let to_centre =
+                    |list| squared_distance(point(queries, at), point(&self.centres, list));
+                needs.extend(best.keys.iter().map(|&key| {
+                    let beyond = to_centre(self.home[key as u32 as usize]) - to_centre(home[at]);
+                    if beyond > 0.0 {
+                        beyond / best.radius
+                    } else {
+                        0.0
+                    }
+                }));
+            }
+            task.check().map(|()| needs)
         });
         let mut needs = needs.collect::<Result<Vec<Vec<f32>>>>()?.concat();
         needs.sort_unstable_by(f32::total_cmp);
@@ -226,53 +226,77 @@ impl Lists {
 }
 
 simd! {
-    fn search_all(lists: &[Panel], query: &[f32], k: usize) -> Best {
-        let mut best = Best::new(k);
-        for list in lists {
-            best.scan(list, query);
-        }
-        best.trim();
-        best
-    }
-
-    fn search_batch(
-        lists: &Lists,
-        queries: &Points,
-        batch: &Panel,
-        home: usize,
-        k: usize,
-        slack: f32,
-    ) -> Vec<Best> {
-        let centre = |list| point(&lists.centres, list);
-        let query = |at: usize| point(queries, batch.members[at] as usize);
-        let mut limits = vec![[0.0; LANES]; batch.blocks()];
-        let (mut found, mut to_home, mut reach) = (Vec::new(), Vec::new(), 0.0f32);
-        for at in 0..batch.members.len() {
-            let mut best = Best::new(k);
-            best.scan(&lists.lists[home], query(at));
-            best.trim();
-            to_home.push(squared_distance(query(at), centre(home)));
-            let limit = to_home[at] + slack * best.radius;
-            limits[at / LANES][at % LANES] = limit;
-            // By the triangle inequality, no centre farther from home can be within the limit.
-            reach = reach.max(to_home[at].sqrt() + limit.sqrt());
-            found.push(best);
-        }
-        let mut others: Vec<(u32, usize)> = (0..lists.lists.len())
-            .map(|list| (squared_distance(centre(home), centre(list)), list))
-            .filter(|&(distance, list)| list != home && distance <= reach * reach)
-            .map(|(distance, list)| (distance.to_bits(), list))
-            .collect();
-        others.sort_unstable();
-        for (_, list) in others {
-            for (block, limits) in limits.iter_mut().enumerate() {
-                for lane in below(&batch.distances(block, centre(list)), limits) {
-                    let at = block * LANES + lane;
-                    found[at].scan(&lists.lists[list], query(at));
-                    limits[lane] = to_home[at] + slack * found[at].radius;
+    /// Offers a list to the searches of `found` that are `chosen`.
+    fn scan(list: &Panel, queries: &[&[f32]], found: &mut [Best], chosen: &[usize]) {
+        for tile in chosen.chunks(TILE) {
+            let points = from_fn(|at| queries[tile[at.min(tile.len() - 1)]]);
+            for block in 0..list.blocks() {
+                let distances = list.tile(block, points, has_fma!());
+                for (&at, distances) in tile.iter().zip(&distances) {
+                    found[at].offer(distances, &list.members[block * LANES..]);
+                }
+                if tile.iter().all(|&at| found[at].radius == 0.0) {
+                    break;
                 }
             }
         }
-        found
     }
+
+    /// The members of `batch` that are nearer to `centre` than their limits.
+    fn within(chosen: &mut Vec<usize>, batch: &Panel, centre: &[f32], limits: &[[f32; LANES]]) {
+        chosen.clear();
+        for (block, limits) in limits.iter().enumerate() {
+            let distances = batch.distances(block, centre, has_fma!());
+            chosen.extend(below(&distances, limits).map(|lane| block * LANES + lane));
+        }
+    }
+}
+
+/// The best of some lists for each query.
+fn search_all(lists: &[Panel], queries: &[&[f32]], k: usize) -> Vec<Best> {
+    let mut found: Vec<Best> = queries.iter().map(|_| Best::new(k)).collect();
+    let all: Vec<usize> = (0..queries.len()).collect();
+    for list in lists {
+        scan(list, queries, &mut found, &all);
+    }
+    found.iter_mut().for_each(Best::trim);
+    found
+}
+
+fn search_batch(
+    lists: &Lists,
+    points: &Points,
+    batch: &Panel,
+    home: usize,
+    k: usize,
+    slack: f32,
+) -> Vec<Best> {
+    let centre = |list| point(&lists.centres, list);
+    let query = |&member: &u32| point(points, member as usize);
+    let queries: Vec<&[f32]> = batch.members.iter().map(query).collect();
+    let mut found = search_all(&lists.lists[home..=home], &queries, k);
+    let mut limits = vec![[0.0; LANES]; batch.blocks()];
+    let (mut to_home, mut reach) = (Vec::new(), 0.0f32);
+    for (at, query) in queries.iter().enumerate() {
+        to_home.push(squared_distance(query, centre(home)));
+        let limit = to_home[at] + slack * found[at].radius;
+        limits[at / LANES][at % LANES] = limit;
+        // By the triangle inequality, no centre farther from home can be within the limit.
+        reach = reach.max(to_home[at].sqrt() + limit.sqrt());
+    }
+    let mut others: Vec<(u32, usize)> = (0..lists.lists.len())
+        .map(|list| (squared_distance(centre(home), centre(list)), list))
+        .filter(|&(distance, list)| list != home && distance <= reach * reach)
+        .map(|(distance, list)| (distance.to_bits(), list))
+        .collect();
+    others.sort_unstable();
+    let mut chosen = Vec::new();
+    for (_, list) in others {
+        within(&mut chosen, batch, centre(list), &limits);
+        scan(&lists.lists[list], &queries, &mut found, &chosen);
+        for &at in &chosen {
+            limits[at / LANES][at % LANES] = to_home[at] + slack * found[at].radius;
+        }
+    }
+    found
 }
