@@ -86,7 +86,7 @@ print.cellverdict_assessment <- function(x, ...) {
 }
 
 #' @rdname class_accuracy
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_assessment
 autoplot.cellverdict_assessment <- function(object, type = "metrics", ...) {
   check_no_dots(...)
   check_format(object)

@@ -185,7 +185,7 @@ score_cell_type <- function(draws, drawn, labels, plan, threads, label, call) {
 
 #' @rdname rank_cell_types
 #' @param object The result of `rank_cell_types()`.
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_cell_type_ranking
 autoplot.cellverdict_cell_type_ranking <- function(object, ...) {
   check_no_dots(...)
   table <- tibble::as_tibble(object)

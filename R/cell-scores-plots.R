@@ -22,7 +22,7 @@
 #' scores <- score_cells(cohort, "condition", "sample", repeats = 1, tune = 1)
 #' autoplot(scores)
 #' autoplot(scores, "cell_types", by = "sex")
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_scores
 autoplot.cellverdict_scores <- function(object, type = "map", ..., by = NULL, class = NULL,
                                         layout = NULL) {
   check_no_dots(...)
@@ -166,7 +166,7 @@ plot_shap <- function(scores, class, call = caller_env()) {
     theme_cellverdict()
 }
 
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_markers
 autoplot.cellverdict_markers <- function(object, ...) {
   check_no_dots(...)
   markers <- tibble::as_tibble(object)[!is.na(object$p_value), ]
@@ -192,7 +192,7 @@ autoplot.cellverdict_markers <- function(object, ...) {
     theme_cellverdict()
 }
 
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_neighborhoods
 autoplot.cellverdict_neighborhoods <- function(object, ...) {
   check_no_dots(...)
   shown <- object$cells$coefficient * (object$cells$fdr <= 0.05)

@@ -27,6 +27,14 @@ generics::glance
 #' @export
 generics::augment
 
-#' @importFrom ggplot2 autoplot
-#' @export
-ggplot2::autoplot
+#' Plot a result
+#'
+#' The generic [ggplot2::autoplot()]. Each result's help page says which plots it has.
+#' @name autoplot
+#' @usage NULL
+#' @rawNamespace export(autoplot)
+#' @keywords internal
+NULL
+
+# Loading ggplot2 takes several times as long as R's start, so it waits for the first plot.
+delayedAssign("autoplot", ggplot2::autoplot)

@@ -14,7 +14,7 @@
 #' fit <- fit_classifier(pb, "condition", folds = 4)
 #' autoplot(fit)
 #' autoplot(fit, "tuning")
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_fit
 autoplot.cellverdict_fit <- function(object, type = NULL, ..., n_terms = 25) {
   check_no_dots(...)
   check_format(object)

@@ -125,7 +125,7 @@ explained_terms <- function(fit, used, by) {
 }
 
 #' @rdname explain_samples
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_explanation
 autoplot.cellverdict_explanation <- function(object, sample = NULL, ..., n_terms = 15) {
   check_no_dots(...)
   check_count(n_terms)

@@ -193,7 +193,7 @@ report_gene_fits <- function(fits, min_cells, call) {
 #' @param threshold The adjusted p-value below which genes are coloured.
 #' @param labels How many of the most significant genes to name in each facet.
 #' @param n_facets The most facets that are drawn: those with the most significant genes.
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_gene_tests
 autoplot.cellverdict_gene_tests <- function(object, ..., threshold = 0.05, labels = 5,
                                             n_facets = 12) {
   check_no_dots(...)

@@ -148,7 +148,7 @@ tidy.cellverdict_msgl <- function(x, ...) {
 }
 
 #' @rdname msgl-accessors
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_msgl
 autoplot.cellverdict_msgl <- function(object, ...) {
   table <- tidy(object, ...)
   if (is.list(object$lambda)) {

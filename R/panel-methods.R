@@ -45,7 +45,7 @@ print.cellverdict_panel <- function(x, ...) {
 #' @param object The result of `find_panel()`.
 #' @param type `"size"` draws the held-out AUC against the panel's size, and `"effects"` each panel
 #'   gene's effect in each study.
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_panel
 autoplot.cellverdict_panel <- function(object, type = "size", ...) {
   check_no_dots(...)
   check_format(object)

@@ -124,7 +124,7 @@ print.pseudobulk <- function(x, ...) {
 }
 
 #' @rdname pseudobulk-methods
-#' @export
+#' @exportS3Method ggplot2::autoplot pseudobulk
 autoplot.pseudobulk <- function(object, ...) {
   check_no_dots(...)
   data <- object$profiles

@@ -151,7 +151,7 @@ stability_labels <- function(table) {
 }
 
 #' @rdname select_stable
-#' @export
+#' @exportS3Method ggplot2::autoplot cellverdict_stability
 autoplot.cellverdict_stability <- function(object, by = "gene", ..., n_terms = 30) {
   check_count(n_terms)
   table <- utils::head(tidy(object, by, ...), if (by == "gene") n_terms else Inf)

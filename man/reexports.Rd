@@ -6,7 +6,6 @@
 \alias{tidy}
 \alias{glance}
 \alias{augment}
-\alias{autoplot}
 \title{Objects exported from other packages}
 \keyword{internal}
 \description{
@@ -15,7 +14,5 @@ below to see their documentation.
 
 \describe{
   \item{generics}{\code{\link[generics]{augment}}, \code{\link[generics]{glance}}, \code{\link[generics]{tidy}}}
-
-  \item{ggplot2}{\code{\link[ggplot2]{autoplot}}}
 }}
 
