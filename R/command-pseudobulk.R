@@ -2,9 +2,10 @@ command_pseudobulk <- function() {
   new_command("Sum counts by sample and cell type.", pseudobulk_flags(), function(values) {
     pb <- input_pseudobulk(values)
     profile <- paste0("profile_", seq_len(nrow(pb$profiles)))
+    columns <- lapply(set_names(seq_along(profile), profile), function(at) unname(pb$counts[, at]))
     list(
       pseudobulk.rds = pb,
-      counts.tsv = cbind(pb$genes["gene"], set_names(as.data.frame(unname(pb$counts)), profile)),
+      counts.tsv = list2DF(c(pb$genes["gene"], columns)),
       profiles.tsv = cbind(profile, pb$profiles),
       samples.tsv = pb$samples,
       genes.tsv = pb$genes,

@@ -99,25 +99,6 @@ write_rds <- function(x, path) {
   saveRDS(x, connection)
 }
 
-write_tsv <- function(table, path) {
-  local_options(scipen = 5, OutDec = ".")
-  columns <- lapply(table, function(x) if (is.character(x) || is.factor(x)) tsv_text(x) else x)
-  utils::write.table(
-    list2DF(columns), path,
-    sep = "\t", quote = FALSE, row.names = FALSE, col.names = tsv_text(names(table))
-  )
-}
-
-tsv_text <- function(x) {
-  x <- enc2utf8(as.character(x))
-  formula <- grepl("^\\s*[-=+@]", x, useBytes = TRUE) & !grepl("^-[0-9.]+$", x, useBytes = TRUE)
-  x[formula] <- paste0("'", x[formula])
-  quoted <- grepl("[\t\r\n\"]|^NA$", x, useBytes = TRUE)
-  x[quoted] <- paste0("\"", gsub("\"", "\"\"", x[quoted], fixed = TRUE), "\"")
-  # Unmarked bytes are written as they are, in any locale.
-  `Encoding<-`(x, "unknown")
-}
-
 run_record <- function(args, values, inputs, outputs, started) {
   plain <- grepl("^[-A-Za-z0-9_./=,:+]+$", args)
   args[!plain] <- shQuote(args[!plain], "sh")

@@ -18,7 +18,7 @@ scale_up("cells", c(900, 30000, 300000), quote({
   delayedAssign("seurat", {
     SeuratObject::CreateSeuratObject(`rownames<-`(counts, 1:1500), meta.data = cells)
   })
-  delayedAssign("on_disk", HDF5Array::writeTENxMatrix(counts, group = "matrix"))
+  delayedAssign("on_disk", HDF5Array::writeHDF5Array(counts, with.dimnames = TRUE))
   delayedAssign("h5ad_csr", saved(write_bench_h5ad, cohort, "csr", name = ".h5ad"))
   delayedAssign("h5ad_csc", saved(write_bench_h5ad, cohort, "csc", name = ".h5ad"))
   delayedAssign("h5ad_dense", saved(write_bench_h5ad, cohort, "dense", name = ".h5ad"))

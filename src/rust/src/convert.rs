@@ -1,9 +1,10 @@
 //! R values as Rust values and back. Large inputs are borrowed, never copied.
 
+use cellverdict_core::memory::prefer_huge_pages;
 use cellverdict_core::{Error, Result};
 use extendr_api::deserializer::from_robj;
 use extendr_api::prelude::*;
-use ndarray::{ArrayView2, ShapeBuilder};
+use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
 use serde::de::DeserializeOwned;
 
 /// R checks arguments at the door, so a mismatch here is a fault of the package.
@@ -50,11 +51,19 @@ pub fn shape(value: &Robj) -> Result<(usize, usize)> {
     options(&dim.into())
 }
 
+/// A matrix that is yet to be filled.
+pub fn blank_matrix(rows: usize, columns: usize) -> RMatrix<f64> {
+    let mut blank = RMatrix::<f64>::new(rows, columns);
+    let values = blank.data_mut();
+    prefer_huge_pages(values.as_mut_ptr().cast(), size_of_val(values));
+    blank
+}
+
 pub fn r_matrix(values: ArrayView2<f64>) -> Robj {
-    RMatrix::new_matrix(values.nrows(), values.ncols(), |row, column| {
-        values[[row, column]]
-    })
-    .into()
+    let mut copy = blank_matrix(values.nrows(), values.ncols());
+    let cells = ArrayViewMut2::from_shape(values.dim().f(), copy.data_mut());
+    cells.expect("the shapes agree").assign(&values);
+    copy.into()
 }
 
 /// 0-based positions as R's 1-based integers.

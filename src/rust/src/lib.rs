@@ -1,5 +1,6 @@
 //! The binding between R and `cellverdict-core`: slices in, vectors out, no statistics.
 
+use cellverdict_core::memory::HugePages;
 use extendr_api::prelude::*;
 
 mod bridge;
@@ -16,6 +17,10 @@ mod neighborhoods;
 mod pseudobulk;
 mod sgl;
 mod simulate;
+mod tsv;
+
+#[global_allocator]
+static ALLOCATOR: HugePages = HugePages;
 
 extendr_module! {
     mod cellverdict;
@@ -30,4 +35,5 @@ extendr_module! {
     use pseudobulk;
     use sgl;
     use simulate;
+    use tsv;
 }

@@ -6,7 +6,7 @@ use extendr_api::prelude::*;
 use ndarray::{ArrayViewMut2, ShapeBuilder};
 
 use crate::bridge::{respond, run};
-use crate::convert::{field, integers, options, shape, unexpected};
+use crate::convert::{blank_matrix, field, integers, options, shape, unexpected};
 
 /// Keeps the vectors of an R block (see R/block.R) alive while a `Block` borrows them.
 pub struct RBlock {
@@ -43,7 +43,7 @@ impl RBlock {
 #[extendr]
 fn rs_zero_matrix(row_names: Robj, columns: usize, control: List) -> Robj {
     respond(|| {
-        let mut zeros = RMatrix::<f64>::new(row_names.len(), columns);
+        let mut zeros = blank_matrix(row_names.len(), columns);
         let values = zeros.data_mut();
         run(&control, |task| fill_zeros(values, task))?;
         let mut zeros = Robj::from(zeros);
