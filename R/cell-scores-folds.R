@@ -114,10 +114,9 @@ score_fold <- function(study, train, test, settings) {
     fold$anchors <- list(
       cells = train[anchors], latent = x$train[anchors, seq_len(x$n_latent), drop = FALSE]
     )
-    shap <- engine(rs_forest_shap, forest, x$test, threads = settings$threads)
+    shap <- engine(rs_forest_shap, forest, x$test, all_features = FALSE, threads = settings$threads)
     fold$terms <- lapply(attr(x$train, "terms"), `[`, shap$features)
-    fold$shap <- array(shap$values, c(length(test), length(shap$features), forest$n_classes))
-    fold$shap <- fold$shap[, , explained_classes(study), drop = FALSE]
+    fold$shap <- shap$values[, , explained_classes(study), drop = FALSE]
   }
   fold
 }

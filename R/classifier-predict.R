@@ -186,13 +186,15 @@ cohort_input <- function(fit, cohort, rows, threads) {
 }
 
 # Some columns of the model's matrix, with the training mean for what is unknown.
-input_columns <- function(input, columns = seq_len(ncol(input$values) + ncol(input$covariates))) {
-  p <- ncol(input$values)
-  x <- cbind(
-    input$values[, columns[columns <= p], drop = FALSE],
-    input$covariates[, columns[columns > p] - p, drop = FALSE]
-  )
-  x[is.na(x)] <- 0
+input_columns <- function(input, columns = NULL) {
+  x <- input$values
+  covariates <- input$covariates
+  if (!is.null(columns)) {
+    covariates <- covariates[, columns[columns > ncol(x)] - ncol(x), drop = FALSE]
+    x <- x[, columns[columns <= ncol(x)], drop = FALSE]
+  }
+  if (ncol(covariates) > 0) x <- cbind(x, covariates)
+  if (anyNA(x)) x[is.na(x)] <- 0
   x
 }
 

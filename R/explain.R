@@ -100,12 +100,11 @@ linear_parts <- function(fit, input) {
 
 forest_parts <- function(fit, input, threads) {
   x <- input_columns(input)
-  shap <- engine(rs_forest_shap, fit$forest$trees, x, threads = threads)
-  values <- array(shap$values, c(nrow(x), length(shap$features), length(fit$classes)))
+  shap <- engine(rs_forest_shap, fit$forest$trees, x, all_features = FALSE, threads = threads)
   probabilities <- engine(rs_forest_predict, fit$forest$trees, x, threads = threads)
   list(
     columns = shap$features,
-    values = function(k) matrix(values[, , k], nrow(x)),
+    values = function(k) `dim<-`(shap$values[, , k], dim(shap$values)[1:2]),
     baseline = function(k) rep(shap$base[k], nrow(x)),
     prediction = function(k) probabilities[, k]
   )

@@ -22,7 +22,7 @@ rs_forest_trees <- function(x, classes, weights, settings, control) .Call(wrap__
 
 rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict, forest, x, control)
 
-rs_forest_shap <- function(forest, x, control) .Call(wrap__rs_forest_shap, forest, x, control)
+rs_forest_shap <- function(forest, x, all_features, control) .Call(wrap__rs_forest_shap, forest, x, all_features, control)
 
 rs_read_mtx <- function(path, genes, cells, control) .Call(wrap__rs_read_mtx, path, genes, cells, control)
 

@@ -14,7 +14,7 @@ predict.cellverdict_features <- function(object, new_data, ...,
   applied <- apply_features(object, profiles, threads)
   table <- object$features
   values <- applied$values
-  values[is.na(values)] <- 0
+  if (anyNA(values)) values[is.na(values)] <- 0
   names <- paste0(table$cell_type, ":", ifelse(is.na(table$gene), "proportion", table$gene))
   dimnames(values) <- list(new_data$samples$sample, make.unique(names))
   dimnames(applied$sizes) <- list(rownames(values), unique(table$cell_type[!is.na(table$gene)]))

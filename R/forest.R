@@ -171,9 +171,7 @@ forest_shap <- function(forest, x, ..., threads = getOption("cellverdict.threads
   check_class(forest, "cellverdict_forest", "forest_fit")
   check_threads(threads)
   x <- forest_rows(forest, x)
-  shap <- engine(rs_forest_shap, forest$trees, x, threads = threads)
+  shap <- engine(rs_forest_shap, forest$trees, x, all_features = TRUE, threads = threads)
   names <- list(rownames(x), forest$features, forest$classes)
-  values <- array(0, c(dim(x), length(forest$classes)), names)
-  values[, shap$features, ] <- shap$values
-  structure(values, base = set_names(shap$base, forest$classes))
+  structure(shap$values, dimnames = names, base = set_names(shap$base, forest$classes))
 }

@@ -1,10 +1,12 @@
 use cellverdict_core::Result;
 use cellverdict_core::forest::{Binned, Forest, Node, Options, Training, Tree};
 use extendr_api::prelude::*;
+use ndarray::{ArrayViewMut3, ShapeBuilder};
 
 use crate::bridge::{respond, run};
 use crate::convert::{
-    codes, doubles, field, integers, matrix, options, r_matrix, r_positions, unexpected,
+    blank_matrix, codes, doubles, field, integers, matrix, options, r_codes, r_matrix, r_positions,
+    unexpected,
 };
 
 /// A forest as a plain list: the nodes of all trees in a row, with `size` nodes in each tree.
@@ -141,16 +143,26 @@ fn rs_forest_predict(forest: List, x: Robj, control: List) -> Robj {
     })
 }
 
-// `values` is rows x `features` x classes, without its dimensions.
+// `values` is rows x `features` x classes, where those are all or only the ones that are split on.
 #[extendr]
-fn rs_forest_shap(forest: List, x: Robj, control: List) -> Robj {
+fn rs_forest_shap(forest: List, x: Robj, all_features: bool, control: List) -> Robj {
     respond(|| {
         let (forest, x) = (stored_forest(&forest)?, matrix(&x)?);
-        let shap = run(&control, |task| forest.shap(x, task))?;
+        let features = match all_features {
+            true => (0..forest.n_features).collect(),
+            false => forest.split_features(),
+        };
+        let shape = [x.nrows(), features.len(), forest.n_classes];
+        let mut values = blank_matrix(shape[0], shape[1] * shape[2]);
+        let cells = ArrayViewMut3::from_shape(shape.f(), values.data_mut()).map_err(unexpected)?;
+        run(&control, |task| forest.shap(x, &features, cells, task))?;
+        let mut values = Robj::from(values);
+        let shaped = values.set_attrib(dim_symbol(), r_codes(&shape));
+        shaped.map_err(unexpected)?;
         Ok(list!(
-            features = r_positions(&shap.features),
-            values = shap.values.into_raw_vec_and_offset().0,
-            base = shap.base
+            features = r_positions(&features),
+            values = values,
+            base = forest.base()
         ))
     })
 }

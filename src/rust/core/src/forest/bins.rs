@@ -1,5 +1,7 @@
 //! Replaces each value by a byte that keeps its order, so that no split needs a sort.
 
+use std::array::from_fn;
+
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
@@ -51,6 +53,13 @@ impl<'a> Binned<'a> {
     pub(super) fn column(&self, feature: usize) -> &[u8] {
         &self.codes[feature * self.x.nrows()..][..self.x.nrows()]
     }
+
+    /// Columns are read eight at a time, so that their cache misses overlap. If there are fewer
+    /// `features`, the last one repeats.
+    #[inline(always)]
+    pub(super) fn eight_columns(&self, features: &[u32]) -> [&[u8]; 8] {
+        from_fn(|at| self.column(features[at.min(features.len() - 1)] as usize))
+    }
 }
 
 simd! {
@@ -79,14 +88,22 @@ simd! {
     }
 }
 
-fn cut(values: &[f64], sorted: &mut Vec<f64>, codes: &mut [u8]) {
+/// An integer that sorts as the finite value does, and quicker.
+#[inline(always)]
+fn sort_key(value: f64) -> i64 {
+    // Adding zero makes the two zeros one.
+    let bits = (value + 0.0).to_bits() as i64;
+    bits ^ (bits >> 63) & i64::MAX
+}
+
+fn cut(values: &[f64], sorted: &mut Vec<i64>, codes: &mut [u8]) {
     sorted.clear();
-    sorted.extend(values);
-    sorted.sort_unstable_by(f64::total_cmp);
-    let mut distinct = sorted.chunk_by(|left, right| left == right).count();
+    sorted.extend(values.iter().copied().map(sort_key));
+    sorted.sort_unstable();
+    let mut distinct = 1 + sorted.windows(2).filter(|pair| pair[0] != pair[1]).count();
     // The largest value of each bin. Rows that are left share the bins that are left, so a
     // heavy tie, such as the zeros of a gene, costs one bin only.
-    let mut tops = [f64::INFINITY; BINS];
+    let mut tops = [i64::MAX; BINS];
     let (mut bin, mut held, mut left) = (0, 0, sorted.len());
     for tie in sorted.chunk_by(|left, right| left == right) {
         held += tie.len();
@@ -97,6 +114,6 @@ fn cut(values: &[f64], sorted: &mut Vec<f64>, codes: &mut [u8]) {
         }
     }
     for (code, &value) in codes.iter_mut().zip(values) {
-        *code = tops.partition_point(|&top| top < value) as u8;
+        *code = tops.partition_point(|&top| top < sort_key(value)) as u8;
     }
 }

@@ -5,7 +5,9 @@
 
 mod bins;
 mod grow;
+mod histograms;
 mod out_of_bag;
+mod pairs;
 mod shap;
 mod shortlist;
 mod split;
@@ -18,7 +20,6 @@ use rayon::prelude::*;
 
 pub use bins::Binned;
 pub use grow::{Options, Training};
-pub use shap::Shap;
 pub use tree::{Node, Tree};
 
 use crate::{Error, Result, Task};

@@ -7,7 +7,7 @@
 //! on the way down and sums the leaves on the way up. Where a feature recurs on a path, each
 //! edge adds the change that it makes to `(o_i - z_i) / f_i`.
 
-use ndarray::{Array3, ArrayView2};
+use ndarray::{ArrayView2, ArrayViewMut3, Axis};
 use rayon::prelude::*;
 
 use super::{Forest, Tree};
@@ -28,14 +28,6 @@ macro_rules! lanes {
     }};
 }
 
-pub struct Shap {
-    /// The features that the forest splits on, ascending. All others have the value zero.
-    pub features: Vec<usize>,
-    /// Classes x `features` x rows. With `base`, a row's values add up to its probability.
-    pub values: Array3<f64>,
-    pub base: Vec<f64>,
-}
-
 impl Forest {
     /// The mean prediction for each class, over the draws that grew the trees.
     pub fn base(&self) -> Vec<f64> {
@@ -51,12 +43,26 @@ impl Forest {
             .collect()
     }
 
-    pub fn shap(&self, x: ArrayView2<f64>, task: &Task) -> Result<Shap> {
-        self.check_width(x)?;
+    /// The features that the forest splits on, ascending. All others have the SHAP value zero.
+    pub fn split_features(&self) -> Vec<usize> {
         let splits = self.trees.iter().flat_map(Tree::splits);
         let mut features: Vec<usize> = splits.map(|(_, node)| node.feature as usize).collect();
         features.sort_unstable();
         features.dedup();
+        features
+    }
+
+    /// Fills `values`, rows x `wanted` features x classes. With `base()`, a row's values for all
+    /// features add up to its probability.
+    pub fn shap(
+        &self,
+        x: ArrayView2<f64>,
+        wanted: &[usize],
+        mut values: ArrayViewMut3<f64>,
+        task: &Task,
+    ) -> Result<()> {
+        self.check_width(x)?;
+        let features = self.split_features();
         // Probabilities add up to 1, so the last class follows from the others.
         let (free, width) = (self.n_classes - 1, features.len());
         let mut blocks: Vec<(Vec<Lanes>, Vec<Lanes>)> = (0..x.nrows().div_ceil(LANES))
@@ -82,19 +88,21 @@ impl Forest {
                 },
             )?;
         }
-        let mean = |class: usize, at: usize, row: usize| {
-            blocks[row / LANES].1[class * width + at][row % LANES] / self.trees.len() as f64
-        };
-        let shape = (self.n_classes, width, x.nrows());
-        let values = Array3::from_shape_fn(shape, |(class, at, row)| match class < free {
-            true => mean(class, at, row),
-            false => -(0..free).map(|class| mean(class, at, row)).sum::<f64>(),
+        let columns = values.axis_iter_mut(Axis(1)).into_par_iter();
+        columns.zip(wanted).for_each(|(mut column, feature)| {
+            column.fill(0.0);
+            let Ok(at) = features.binary_search(feature) else {
+                return;
+            };
+            for class in 0..free {
+                for row in 0..x.nrows() {
+                    let total = blocks[row / LANES].1[class * width + at][row % LANES];
+                    column[[row, class]] = total / self.trees.len() as f64;
+                    column[[row, free]] -= column[[row, class]];
+                }
+            }
         });
-        Ok(Shap {
-            features,
-            values,
-            base: self.base(),
-        })
+        Ok(())
     }
 }
 

@@ -29,6 +29,13 @@ pub(super) struct Search<'a, 'x> {
     pub min_leaf: u32,
 }
 
+impl Search<'_, '_> {
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        self.totals.iter().sum()
+    }
+}
+
 simd! {
     /// `counts` has a zero for each bin and class, and is left so. `left` has a place for each class.
     pub(super) fn best_split(search: &Search, counts: &mut [u32], left: &mut [u32]) -> Option<Split> {
@@ -46,7 +53,7 @@ simd! {
 fn scan(search: &Search, counts: &mut [u32], left: &mut [u32]) -> Option<Split> {
     let classes = left.len();
     let (counts, totals) = (&mut counts[..BINS * classes], &search.totals[..classes]);
-    let size: u32 = totals.iter().sum();
+    let size = search.size();
     // Two classes have equal terms in the sum.
     let terms = if classes == 2 { 1 } else { classes };
     let (mut best, mut best_gain) = (None, -1.0);

@@ -1,4 +1,4 @@
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, Array3, ArrayView1};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::Rng;
@@ -66,15 +66,16 @@ proptest! {
         let (x, y) = data(rows, p, classes, seed);
         let forest = fit(&x, &y, classes, &Options::new(3, 2, seed));
         let (new, _) = data(35, p, classes, !seed);
-        let shap = forest.shap(new.view(), &Task::default()).unwrap();
-        for ((class, at, row), value) in shap.values.indexed_iter() {
+        let mut shap = Array3::from_elem((35, p, classes), f64::NAN);
+        forest.shap(new.view(), &Vec::from_iter(0..p), shap.view_mut(), &Task::default()).unwrap();
+        for ((row, feature, class), value) in shap.indexed_iter() {
             if row % 17 == 0 {
-                let expected = shapley(&forest, new.row(row), shap.features[at], class);
+                let expected = shapley(&forest, new.row(row), feature, class);
                 prop_assert!((value - expected).abs() < 1e-12);
             }
         }
         let predicted = forest.predict(new.view(), &Task::default()).unwrap();
-        let total = shap.values.sum_axis(Axis(1)).reversed_axes() + ArrayView1::from(&shap.base);
+        let total = shap.sum_axis(Axis(1)) + ArrayView1::from(&forest.base());
         prop_assert!((total - predicted).iter().all(|gap| gap.abs() < 1e-12));
     }
 
