@@ -1,19 +1,25 @@
-//! The working set's sparse columns, copied together so that products read memory in order.
+//! Scaled copies of the sparse columns that have been in the working set.
 //! Centring would fill them in, so it is applied to the products instead.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::columns::{Columns, Term, in_jobs, in_shares};
 use super::design::Design;
 use super::lanes::{Lane, bundle, unbundle};
-use super::matrix::{Sparse, sparse_dot};
+use super::matrix::Sparse;
 use crate::math::sum;
 
 /// Stored values in one parallel job.
 const JOB_WORK: usize = 1 << 13;
 
+/// Four stored values. A column's last are padded with zeros, so that its loops have one end.
+struct Entries {
+    rows: [u32; 4],
+    values: [f64; 4],
+}
+
 /// A column is its scaled stored values, less `shift` in every sample.
-#[derive(Clone, Default)]
 struct Column {
     entries: Range<usize>,
     shift: f64,
@@ -24,9 +30,8 @@ pub struct SparseColumns<'a> {
     x: Sparse<'a>,
     outputs: usize,
     columns: Vec<Column>,
-    slots: Vec<u32>,
-    rows: Vec<i32>,
-    values: Vec<f64>,
+    slots: Vec<Option<u32>>,
+    entries: Vec<Entries>,
 }
 
 impl<'a> SparseColumns<'a> {
@@ -36,25 +41,20 @@ impl<'a> SparseColumns<'a> {
             x,
             outputs,
             columns: Vec::new(),
-            slots: vec![0; x.pointers.len()],
-            rows: Vec::new(),
-            values: Vec::new(),
+            slots: vec![None; x.pointers.len()],
+            entries: Vec::new(),
         }
     }
 
     #[inline(always)]
-    fn column(&self, feature: usize) -> (&[i32], &[f64], f64) {
-        let Column { entries, shift } = &self.columns[self.slots[feature] as usize];
-        (
-            &self.rows[entries.clone()],
-            &self.values[entries.clone()],
-            *shift,
-        )
+    fn column(&self, feature: usize) -> (&[Entries], f64) {
+        let column = &self.columns[self.slots[feature].expect("a loaded feature") as usize];
+        (&self.entries[column.entries.clone()], column.shift)
     }
 
     fn job_size(&self) -> usize {
         let work = JOB_WORK.max(2 * self.x.samples) * self.columns.len();
-        work / ((self.values.len() + 1) * self.outputs) + 1
+        work / ((4 * self.entries.len() + 1) * self.outputs) + 1
     }
 
     /// `sums[feature, output] = product(column, the output's values, their total)`.
@@ -63,7 +63,7 @@ impl<'a> SparseColumns<'a> {
         sums: &mut [f64],
         features: &[usize],
         table: &[Lane],
-        product: impl Fn((&[i32], &[f64], f64), &[f64], f64) -> f64 + Sync,
+        product: impl Fn((&[Entries], f64), &[f64], f64) -> f64 + Sync,
     ) {
         let by_output: Vec<_> = (0..self.outputs)
             .map(|output| unbundle(table, self.outputs, output, self.x.samples))
@@ -84,22 +84,26 @@ impl<'a> SparseColumns<'a> {
 
 impl Columns for SparseColumns<'_> {
     fn load(&mut self, features: &[usize]) {
-        self.columns.clear();
-        self.rows.clear();
-        self.values.clear();
         for &feature in features {
-            let start = self.rows.len();
+            if self.slots[feature].is_some() {
+                continue;
+            }
+            let start = self.entries.len();
             let mut shift = -self.design.intercept_value();
             if let Some(scaling) = self.design.scalings.get(feature) {
                 let (rows, values) = self.x.column(feature);
-                self.rows.extend_from_slice(rows);
-                self.values
-                    .extend(values.iter().map(|value| value * scaling.factor));
+                let fours = rows.chunks(4).zip(values.chunks(4));
+                self.entries.extend(fours.map(|(rows, values)| Entries {
+                    rows: from_fn(|at| rows[at.min(rows.len() - 1)] as u32),
+                    values: from_fn(|at| {
+                        values.get(at).map_or(0.0, |value| value * scaling.factor)
+                    }),
+                }));
                 shift = scaling.center * scaling.factor;
             }
-            self.slots[feature] = self.columns.len() as u32;
+            self.slots[feature] = Some(self.columns.len() as u32);
             self.columns.push(Column {
-                entries: start..self.rows.len(),
+                entries: start..self.entries.len(),
                 shift,
             });
         }
@@ -115,12 +119,13 @@ impl Columns for SparseColumns<'_> {
                 for output in 0..self.outputs {
                     let (mut sums, mut total_shift) = (vec![0.0; self.x.samples], 0.0);
                     for &(feature, row) in terms.iter().filter(|(_, row)| row[output] != 0.0) {
-                        let ((rows, values, shift), coefficient) =
-                            (self.column(feature), row[output]);
+                        let ((entries, shift), coefficient) = (self.column(feature), row[output]);
                         total_shift += coefficient * shift;
-                        rows.iter()
-                            .zip(values)
-                            .for_each(|(&row, value)| sums[row as usize] += coefficient * value);
+                        for Entries { rows, values } in entries {
+                            for at in 0..4 {
+                                sums[rows[at] as usize] += coefficient * values[at];
+                            }
+                        }
                     }
                     for (link, lane) in link[output..]
                         .iter_mut()
@@ -139,8 +144,8 @@ impl Columns for SparseColumns<'_> {
             gradient,
             features,
             residual,
-            |(rows, values, shift), residual, total| {
-                sparse_dot(rows, values, residual) - shift * total
+            |(entries, shift), residual, total| {
+                weigh(entries, residual, |value| value) - shift * total
             },
         );
     }
@@ -150,13 +155,19 @@ impl Columns for SparseColumns<'_> {
             diagonal,
             features,
             weights,
-            |(rows, values, shift), weights, total| {
-                let stored = rows
-                    .iter()
-                    .zip(values)
-                    .map(|(&row, value)| value * (value - 2.0 * shift) * weights[row as usize]);
-                stored.sum::<f64>() + shift * shift * total
+            |(entries, shift), weights, total| {
+                weigh(entries, weights, |value| value * (value - 2.0 * shift))
+                    + shift * shift * total
             },
         );
     }
+}
+
+/// The sum of each stored value's `term`, times the weight of its row.
+#[inline(always)]
+fn weigh(entries: &[Entries], weights: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    entries.iter().fold(0.0, |total, Entries { rows, values }| {
+        let [a, b, c, d] = from_fn(|at| term(values[at]) * weights[rows[at] as usize]);
+        total + ((a + c) + (b + d))
+    })
 }

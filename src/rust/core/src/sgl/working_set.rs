@@ -83,13 +83,18 @@ impl WorkingSet {
 
     /// Each feature that has a coefficient, with its row.
     pub fn terms<'c>(&self, coefficients: &'c [f64], outputs: usize) -> Vec<Term<'c>> {
-        let mut terms: Vec<_> = self
-            .features
-            .iter()
-            .copied()
-            .zip(coefficients.chunks_exact(outputs))
-            .collect();
-        terms.retain(|(_, row)| row.iter().any(|&value| value != 0.0));
+        let (mut terms, mut kept) = (vec![(0, coefficients); self.features.len()], 0);
+        // Without a branch, as zeros lie scattered.
+        for (&feature, row) in self.features.iter().zip(coefficients.chunks_exact(outputs)) {
+            terms[kept] = (feature, row);
+            let moves = |any, &value: &f64| any | (value != 0.0);
+            kept += usize::from(if outputs == 1 {
+                row[0] != 0.0
+            } else {
+                row.iter().fold(false, moves)
+            });
+        }
+        terms.truncate(kept);
         terms
     }
 
