@@ -30,7 +30,10 @@ pub trait Columns: Send {
 pub fn columns_of<'a>(design: &'a Design<'a>, outputs: usize) -> Box<dyn Columns + 'a> {
     match design.matrix {
         Matrix::Dense(x) => Box::new(DenseColumns::new(design, x, outputs)),
-        Matrix::Sparse(x) => Box::new(SparseColumns::new(design, x, outputs)),
+        Matrix::Sparse(x) if x.samples <= 1 << 16 => {
+            Box::new(SparseColumns::<u16>::new(design, x, outputs))
+        }
+        Matrix::Sparse(x) => Box::new(SparseColumns::<u32>::new(design, x, outputs)),
     }
 }
 
@@ -45,6 +48,7 @@ pub fn in_jobs(
         return job(sums, features);
     }
     let outputs = sums.len() / features.len();
+    let size = features.len().div_ceil(features.len() / size);
     (sums
         .par_chunks_mut(size * outputs)
         .zip(features.par_chunks(size)))

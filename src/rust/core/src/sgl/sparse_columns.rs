@@ -1,4 +1,4 @@
-//! Scaled copies of the sparse columns that have been in the working set.
+//! The working set's sparse columns, copied together so that products read memory in order.
 //! Centring would fill them in, so it is applied to the products instead.
 
 use std::array::from_fn;
@@ -13,10 +13,32 @@ use crate::math::sum;
 /// Stored values in one parallel job.
 const JOB_WORK: usize = 1 << 13;
 
+/// A row's number. The products are as quick as the copies are small.
+pub trait Row: Copy + Into<u32> + TryFrom<i32> + Send + Sync {
+    #[inline(always)]
+    fn index(self) -> usize {
+        self.into() as usize
+    }
+}
+
+impl Row for u16 {}
+impl Row for u32 {}
+
 /// Four stored values. A column's last are padded with zeros, so that its loops have one end.
-struct Entries {
-    rows: [u32; 4],
+struct Entries<R> {
+    rows: [R; 4],
     values: [f64; 4],
+}
+
+impl<R: Row> Entries<R> {
+    #[inline(always)]
+    fn new(rows: &[i32], values: &[f64], factor: f64) -> Self {
+        let narrow = |row: i32| R::try_from(row).ok().expect("the type holds every row");
+        Self {
+            rows: from_fn(|at| narrow(rows[at.min(rows.len() - 1)])),
+            values: from_fn(|at| values.get(at).map_or(0.0, |value| value * factor)),
+        }
+    }
 }
 
 /// A column is its scaled stored values, less `shift` in every sample.
@@ -25,30 +47,30 @@ struct Column {
     shift: f64,
 }
 
-pub struct SparseColumns<'a> {
+pub struct SparseColumns<'a, R> {
     design: &'a Design<'a>,
     x: Sparse<'a>,
     outputs: usize,
     columns: Vec<Column>,
-    slots: Vec<Option<u32>>,
-    entries: Vec<Entries>,
+    slots: Vec<u32>,
+    entries: Vec<Entries<R>>,
 }
 
-impl<'a> SparseColumns<'a> {
+impl<'a, R: Row> SparseColumns<'a, R> {
     pub fn new(design: &'a Design<'a>, x: Sparse<'a>, outputs: usize) -> Self {
         Self {
             design,
             x,
             outputs,
             columns: Vec::new(),
-            slots: vec![None; x.pointers.len()],
+            slots: vec![0; x.pointers.len()],
             entries: Vec::new(),
         }
     }
 
     #[inline(always)]
-    fn column(&self, feature: usize) -> (&[Entries], f64) {
-        let column = &self.columns[self.slots[feature].expect("a loaded feature") as usize];
+    fn column(&self, feature: usize) -> (&[Entries<R>], f64) {
+        let column = &self.columns[self.slots[feature] as usize];
         (&self.entries[column.entries.clone()], column.shift)
     }
 
@@ -63,7 +85,7 @@ impl<'a> SparseColumns<'a> {
         sums: &mut [f64],
         features: &[usize],
         table: &[Lane],
-        product: impl Fn((&[Entries], f64), &[f64], f64) -> f64 + Sync,
+        product: impl Fn((&[Entries<R>], f64), &[f64], f64) -> f64 + Sync,
     ) {
         let by_output: Vec<_> = (0..self.outputs)
             .map(|output| unbundle(table, self.outputs, output, self.x.samples))
@@ -72,36 +94,41 @@ impl<'a> SparseColumns<'a> {
             .iter()
             .map(|values| sum([values], |[value]| value))
             .collect();
-        in_jobs(sums, features, self.job_size(), |sums, features| {
-            for (sums, &feature) in sums.chunks_exact_mut(self.outputs).zip(features) {
-                for ((sum, values), &total) in sums.iter_mut().zip(&by_output).zip(&totals) {
-                    *sum = product(self.column(feature), values, total);
+        // One job for each thread leaves its columns in that core's cache.
+        let share = features.len() / rayon::current_num_threads();
+        in_jobs(
+            sums,
+            features,
+            self.job_size().max(share),
+            |sums, features| {
+                for (sums, &feature) in sums.chunks_exact_mut(self.outputs).zip(features) {
+                    for ((sum, values), &total) in sums.iter_mut().zip(&by_output).zip(&totals) {
+                        *sum = product(self.column(feature), values, total);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 }
 
-impl Columns for SparseColumns<'_> {
+impl<R: Row> Columns for SparseColumns<'_, R> {
     fn load(&mut self, features: &[usize]) {
+        self.columns.clear();
+        self.entries.clear();
         for &feature in features {
-            if self.slots[feature].is_some() {
-                continue;
-            }
             let start = self.entries.len();
             let mut shift = -self.design.intercept_value();
             if let Some(scaling) = self.design.scalings.get(feature) {
                 let (rows, values) = self.x.column(feature);
-                let fours = rows.chunks(4).zip(values.chunks(4));
-                self.entries.extend(fours.map(|(rows, values)| Entries {
-                    rows: from_fn(|at| rows[at.min(rows.len() - 1)] as u32),
-                    values: from_fn(|at| {
-                        values.get(at).map_or(0.0, |value| value * scaling.factor)
-                    }),
-                }));
+                let (four_rows, four_values) = (rows.chunks_exact(4), values.chunks_exact(4));
+                let rest = (four_rows.remainder(), four_values.remainder());
+                let scaled = |(rows, values)| Entries::new(rows, values, scaling.factor);
+                self.entries.extend(four_rows.zip(four_values).map(scaled));
+                self.entries
+                    .extend((!rest.0.is_empty()).then(|| scaled(rest)));
                 shift = scaling.center * scaling.factor;
             }
-            self.slots[feature] = Some(self.columns.len() as u32);
+            self.slots[feature] = self.columns.len() as u32;
             self.columns.push(Column {
                 entries: start..self.entries.len(),
                 shift,
@@ -123,7 +150,7 @@ impl Columns for SparseColumns<'_> {
                         total_shift += coefficient * shift;
                         for Entries { rows, values } in entries {
                             for at in 0..4 {
-                                sums[rows[at] as usize] += coefficient * values[at];
+                                sums[rows[at].index()] += coefficient * values[at];
                             }
                         }
                     }
@@ -165,9 +192,9 @@ impl Columns for SparseColumns<'_> {
 
 /// The sum of each stored value's `term`, times the weight of its row.
 #[inline(always)]
-fn weigh(entries: &[Entries], weights: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+fn weigh<R: Row>(entries: &[Entries<R>], weights: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     entries.iter().fold(0.0, |total, Entries { rows, values }| {
-        let [a, b, c, d] = from_fn(|at| term(values[at]) * weights[rows[at] as usize]);
+        let [a, b, c, d] = from_fn(|at| term(values[at]) * weights[rows[at].index()]);
         total + ((a + c) + (b + d))
     })
 }
