@@ -92,7 +92,7 @@ axis_recurrence <- function(places, donor, k, leading_axes, splits = 10) {
 check_mixing <- function(embedding, donor, threads) {
   cells <- which(!is.na(donor))
   cells <- cells[evenly(length(cells), 20000)]
-  index <- find_neighbors(embedding[cells, , drop = FALSE], 16, threads)$index
+  index <- find_neighbors(embedding[cells, , drop = FALSE], 16, threads)
   donor <- donor[cells]
   own <- mean(donor[index[-1, ] + 1] == rep(donor, each = nrow(index) - 1))
   chance <- sum((tabulate(donor) / length(donor))^2)

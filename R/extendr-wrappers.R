@@ -36,7 +36,9 @@ rs_learn_features <- function(counts, layout, spec, control) .Call(wrap__rs_lear
 
 rs_apply_features <- function(counts, layout, frozen, control) .Call(wrap__rs_apply_features, counts, layout, frozen, control)
 
-rs_neighbors <- function(reference, queries, k, weighted, control) .Call(wrap__rs_neighbors, reference, queries, k, weighted, control)
+rs_neighbors <- function(reference, queries, k, control) .Call(wrap__rs_neighbors, reference, queries, k, control)
+
+rs_fuzzy_graph <- function(points, k, control) .Call(wrap__rs_fuzzy_graph, points, k, control)
 
 rs_neighbor_means <- function(features, index, control) .Call(wrap__rs_neighbor_means, features, index, control)
 

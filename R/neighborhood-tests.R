@@ -62,10 +62,10 @@ test_neighborhoods <- function(x, outcome, sample, ..., embedding = NULL, donor 
   graph <- if (is.null(graph)) {
     fuzzy_graph(embedding[kept, , drop = FALSE], neighbors, threads)
   } else {
-    graph[kept, kept]
+    matrix_graph(graph[kept, kept])
   }
   sample <- as.integer(study$sample)[kept]
-  abundance <- neighborhood_abundance(matrix_graph(graph), sample, threads, steps)
+  abundance <- neighborhood_abundance(graph, sample, threads, steps)
   z <- residual_outcomes(cbind(model$y, permute_outcome(model, permutations)), model$basis)
   local <- local_association(abundance$values, z, model$basis, threads)
   result <- describe_cells(cells, study, embedding, NULL, call)

@@ -2,29 +2,19 @@
 
 #' @returns `index`: k x queries, counting from 0. Without `queries`, each cell is its own first.
 #' @noRd
-find_neighbors <- function(reference, k, threads, queries = NULL, weighted = FALSE) {
-  engine(rs_neighbors, reference, queries, min(k, nrow(reference)), weighted, threads = threads)
+find_neighbors <- function(reference, k, threads, queries = NULL) {
+  engine(rs_neighbors, reference, queries, min(k, nrow(reference)), threads = threads)
 }
 
 # Each cell points to its neighbours and itself, with weight 1.
 directed_graph <- function(embedding, k, threads) {
-  index <- find_neighbors(embedding, k, threads)$index
+  index <- find_neighbors(embedding, k, threads)
   list(pointers = nrow(index) * 0:ncol(index), neighbors = index)
 }
 
-# UMAP's symmetric weights, as a sparse matrix.
+# With UMAP's symmetric weights.
 fuzzy_graph <- function(embedding, k, threads) {
-  found <- find_neighbors(embedding, k, threads, weighted = TRUE)
-  n <- nrow(embedding)
-  weights <- Matrix::sparseMatrix(
-    i = c(found$index), p = nrow(found$index) * 0:n, x = c(found$weight), dims = c(n, n),
-    index1 = FALSE
-  )
-  # P + P' - P * P' is 1 - (1 - P) (1 - P'): a sum of logs, and sums are quick for sparse matrices.
-  weights@x <- log1p(-weights@x)
-  weights <- Matrix::drop0(weights + Matrix::t(weights))
-  weights@x <- -expm1(weights@x)
-  weights
+  engine(rs_fuzzy_graph, embedding, min(k, nrow(embedding)), threads = threads)
 }
 
 matrix_graph <- function(adjacency) {
@@ -71,7 +61,7 @@ learn_latent <- function(study, train, test, settings) {
   features <- latent_features(abundance$values, settings)
   if (length(settings$batches) > 0) features <- harmonize(features, settings$batches, sample)
   queries <- study$embedding[test, , drop = FALSE]
-  index <- find_neighbors(reference, settings$neighbors, threads, queries)$index
+  index <- find_neighbors(reference, settings$neighbors, threads, queries)
   list(train = features, test = engine(rs_neighbor_means, features, index, threads = threads))
 }
 

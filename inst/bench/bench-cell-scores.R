@@ -18,7 +18,7 @@ for (name in names(clouds)[has_peer("RcppHNSW")]) {
   peer <- time_of(other <- RcppHNSW::hnsw_knn(points, 30, n_threads = 2))
   workload <- sprintf(
     "Graph, 100,000 x 20, %s, recall %.3f (peer %.3f)",
-    name, recall(points, t(found$index) + 1), recall(points, other$idx)
+    name, recall(points, t(found) + 1), recall(points, other$idx)
   )
   report(workload, ours, "RcppHNSW", peer, 4)
 }

@@ -159,3 +159,11 @@ test_that("results print, tidy and plot", {
     expect_plot(autoplot(result))
   }
 })
+
+test_that("a sparse design with more than 2^16 rows fits as its dense copy does", {
+  set.seed(1)
+  x <- Matrix::rsparsematrix(70000, 5, 0.05)
+  classes <- as.vector(x %*% (1:5)) + rnorm(70000) > 0
+  fit <- function(x) msgl_fit(x, classes, standardize = FALSE, lambda = 0.1, d = 3)$objective
+  expect_equal(fit(x), fit(as.matrix(x)), tolerance = 1e-7)
+})

@@ -37,7 +37,10 @@ test_that("abundances and the stopping rule equal cna's", {
 test_that("both graphs equal scanpy's", {
   points <- as.matrix(cell_fixture("nam_cells")[paste0("x", 0:3)])
   # scanpy solves for the weights only to 1e-5.
-  expect_lt(max(abs(fuzzy_graph(points, 8, 2) - fixture_graph("nam_graph"))), 1e-5)
+  ours <- fuzzy_graph(points, 8, 2)
+  theirs <- matrix_graph(fixture_graph("nam_graph"))
+  expect_identical(ours[1:2], theirs[1:2])
+  expect_lt(max(abs(ours$weights - theirs$weights)), 1e-5)
   expect_equal(
     c(apply(directed_graph(points, 8, 2)$neighbors, 2, sort)),
     matrix_graph(fixture_graph("nam_graph_directed"))$neighbors
@@ -51,8 +54,8 @@ test_that("the search finds 95% of neighbours, whatever the data or threads", {
   for (points in clouds) {
     reference <- points[-(1:100), ]
     found <- cbind(
-      find_neighbors(reference, 30, 2, points[1:100, ])$index,
-      find_neighbors(reference, 30, 2)$index[, 1:50]
+      find_neighbors(reference, 30, 2, points[1:100, ]),
+      find_neighbors(reference, 30, 2)[, 1:50]
     )
     exact <- exact_neighbors(reference, points[1:150, ], 30)
     expect_gt(mean(vapply(1:150, function(i) mean(found[, i] %in% exact[, i]), 0)), 0.95)
@@ -61,7 +64,7 @@ test_that("the search finds 95% of neighbours, whatever the data or threads", {
 })
 
 test_that("a duplicate is its own first neighbour, and its others favour no sample", {
-  index <- find_neighbors(matrix(rep(0:1, c(5000, 3)) + 0), 30, 2)$index
+  index <- find_neighbors(matrix(rep(0:1, c(5000, 3)) + 0), 30, 2)
   expect_equal(index[1, ], 0:5002)
   expect_true(all(apply(index, 2, anyDuplicated) == 0))
   expect_setequal(index[-1, 1] %/% 2500, 0:1)
@@ -99,7 +102,7 @@ test_that("coefficients are partial correlations, and the test finds an expansio
   cells <- cohort$cell_data
   set.seed(1)
   tested <- quick_test(cohort, covariates = "age", batch = "batch")
-  graph <- matrix_graph(fuzzy_graph(cohort$embedding, 15, 2))
+  graph <- fuzzy_graph(cohort$embedding, 15, 2)
   abundance <- neighborhood_abundance(graph, as.integer(factor(cells$sample)), 2)$values
   samples <- cells[!duplicated(cells$sample), ]
   rest <- function(y) residuals(lm(y ~ samples$age + samples$batch))

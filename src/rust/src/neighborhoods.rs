@@ -1,6 +1,6 @@
 use cellverdict_core::Result;
 use cellverdict_core::neighborhoods::{
-    Columns, Graph, Walk, abundance, choose_rank, fuzzy_weights, nearest_neighbors, neighbor_means,
+    Columns, Graph, Walk, abundance, choose_rank, fuzzy_graph, nearest_neighbors, neighbor_means,
     nmf,
 };
 use extendr_api::prelude::*;
@@ -13,21 +13,32 @@ fn optional_matrix(value: &Robj) -> Result<Option<ArrayView2<'_, f64>>> {
     (!value.is_null()).then(|| matrix(value)).transpose()
 }
 
-// `index` (from 0) and `weight` have a column for each query.
+// A column of positions, from 0, for each query.
 #[extendr]
-fn rs_neighbors(reference: Robj, queries: Robj, k: i32, weighted: bool, control: List) -> Robj {
+fn rs_neighbors(reference: Robj, queries: Robj, k: usize, control: List) -> Robj {
     respond(|| {
         let (reference, queries) = (matrix(&reference)?, optional_matrix(&queries)?);
-        let (index, weight) = run(&control, |task| {
-            let found = nearest_neighbors(reference, queries, k as usize, task)?;
-            let weight = weighted.then(|| fuzzy_weights(found.distance.view(), task));
-            Ok((found.index, weight.transpose()?))
+        let index = run(&control, |task| {
+            nearest_neighbors(reference, queries, k, task)
+        })?
+        .index;
+        Ok(RMatrix::new_matrix(k, index.nrows(), |rank, query| {
+            index[[query, rank]] as i32
+        }))
+    })
+}
+
+#[extendr]
+fn rs_fuzzy_graph(points: Robj, k: usize, control: List) -> Robj {
+    respond(|| {
+        let points = matrix(&points)?;
+        let graph = run(&control, |task| {
+            fuzzy_graph(nearest_neighbors(points, None, k, task)?, task)
         })?;
         Ok(list!(
-            index = RMatrix::new_matrix(index.ncols(), index.nrows(), |rank, query| index
-                [[query, rank]]
-                as i32),
-            weight = weight.map_or(().into(), |weight| r_matrix(weight.t()))
+            pointers = graph.pointers,
+            neighbors = graph.neighbors,
+            weights = graph.weights
         ))
     })
 }
@@ -128,6 +139,7 @@ fn rs_nmf_rank(x: Robj, most: i32, seed: i32, control: List) -> Robj {
 extendr_module! {
     mod neighborhoods;
     fn rs_neighbors;
+    fn rs_fuzzy_graph;
     fn rs_neighbor_means;
     fn rs_abundance;
     fn rs_principal_axes;

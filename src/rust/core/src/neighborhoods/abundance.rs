@@ -1,10 +1,10 @@
 //! The neighbourhood abundance matrix: where each sample's cells end up after a random walk.
 
-use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder, Zip};
+use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use crate::math::exp;
+use crate::memory::prefetch;
 use crate::order::quantile;
 use crate::{Error, Result, Task};
 
@@ -90,6 +90,9 @@ simd! {
     fn step(graph: &Graph, walk: &Walk, share: &[f64], now: &[f64], first: usize, next: &mut [f64]) {
         let n = walk.n_samples;
         for (cell, next) in (first..).zip(next.chunks_mut(n)) {
+            for (from, _) in graph.edges((cell + 1).min(share.len() - 1)) {
+                (0..n.min(64)).step_by(8).for_each(|at| prefetch(now, from * n + at));
+            }
             let stays = walk.self_weight * share[cell];
             for (next, now) in next.iter_mut().zip(&now[cell * n..]) {
                 *next = stays * now;
@@ -117,37 +120,6 @@ fn median_kurtosis(abundance: &[f64], n: usize) -> f64 {
     };
     let mut all: Vec<f64> = abundance.par_chunks(n).map(kurtosis).collect();
     quantile(&mut all, 0.5).unwrap_or(1.0)
-}
-
-/// UMAP's weights `exp(-max(0, d - rho) / sigma)` of each row of distances, whose first is the
-/// cell's own. `rho` is the least distance above 0, and `sigma` makes the weights sum to `log2 k`.
-pub fn fuzzy_weights(distance: ArrayView2<f64>, task: &Task) -> Result<Array2<f64>> {
-    let target = libm::log2(distance.ncols() as f64);
-    let mut weights = Array2::zeros(distance.dim());
-    Zip::from(weights.rows_mut())
-        .and(distance.rows())
-        .par_for_each(|mut weights, distance| {
-            if task.check().is_err() {
-                return;
-            }
-            let rho = distance.iter().copied().find(|&d| d > 0.0).unwrap_or(0.0);
-            let least = (1e-3 * distance.mean().unwrap_or(0.0)).max(f64::MIN_POSITIVE);
-            // The sum is convex in 1 / sigma, so Newton's method rises to the root from 0.
-            let mut rate = 0.0;
-            for _ in 0..64 {
-                let (mut sum, mut slope) = (0.0, 0.0);
-                for (weight, d) in weights.iter_mut().zip(distance).skip(1) {
-                    let gap = (d - rho).max(0.0);
-                    *weight = exp(-gap * rate);
-                    (sum, slope) = (sum + *weight, slope + gap * *weight);
-                }
-                if sum - target < 1e-9 || rate == 1.0 / least {
-                    break;
-                }
-                rate = (rate + (sum - target) / slope).min(1.0 / least);
-            }
-        });
-    task.check().map(|()| weights)
 }
 
 /// For each column of `neighbors`, the mean of those rows of `features`.

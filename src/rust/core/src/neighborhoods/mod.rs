@@ -3,12 +3,14 @@
 //! An abundance matrix is column-major samples x cells, so one cell's values are adjacent.
 
 mod abundance;
+mod fuzzy;
 mod nmf;
 mod pca;
 mod points;
 mod search;
 
-pub use abundance::{Graph, Walk, abundance, fuzzy_weights, neighbor_means};
+pub use abundance::{Graph, Walk, abundance, neighbor_means};
+pub use fuzzy::{FuzzyGraph, fuzzy_graph};
 pub use nmf::{choose_rank, nmf};
 pub use pca::{Columns, Exceedances};
 pub use search::{Neighbors, nearest_neighbors};

@@ -5,9 +5,12 @@ use faer::{Accum, Mat, MatRef, Par, Side};
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
+use crate::math::select_where;
 use crate::{Error, Result, Task};
 
 const CELLS: usize = 512;
+/// The thresholds of `exceedances` are the last three quarters of so many steps.
+const STEPS: usize = 400;
 
 pub(super) fn as_faer<'a>(x: &'a ArrayView2<f64>) -> MatRef<'a, f64> {
     let values = x.t().to_slice().expect("the matrix is column-major");
@@ -137,17 +140,16 @@ impl<'a> Columns<'a> {
         largest: f64,
         task: &Task,
     ) -> Result<Exceedances> {
-        const STEPS: usize = 400;
         let (view, step) = (null.view(), largest / STEPS as f64);
         let null = as_faer(&view);
         task.plan(self.chunks());
-        let tally = |chunk| {
-            let (z, mut counts) = (self.chunk(chunk, task)?, vec![0u64; STEPS]);
+        let count = |chunk| {
+            let (z, mut counts) = (self.chunk(chunk, task)?, [0; STEPS]);
             for first in (0..null.ncols()).step_by(128) {
                 let some = null.subcols(first, 128.min(null.ncols() - first));
                 let coefficients = product(z.transpose(), some);
-                for value in (0..some.ncols()).flat_map(|at| coefficients.col_as_slice(at)) {
-                    counts[((value.abs() * step.recip()) as u32 as usize).min(STEPS - 1)] += 1;
+                for at in 0..some.ncols() {
+                    tally(&mut counts, coefficients.col_as_slice(at), step.recip());
                 }
                 task.check()?;
             }
@@ -155,7 +157,7 @@ impl<'a> Columns<'a> {
         };
         let counts = (0..self.chunks())
             .into_par_iter()
-            .map(tally)
+            .map(count)
             .collect::<Result<Vec<_>>>()?;
         let reached =
             |at: usize| counts.iter().flat_map(|counts| &counts[at..]).sum::<u64>() as f64;
@@ -165,5 +167,14 @@ impl<'a> Columns<'a> {
                 .map(|at| reached(at) / null.ncols() as f64)
                 .collect(),
         })
+    }
+}
+
+simd! {
+    fn tally(counts: &mut [u64; STEPS], values: &[f64], steps_per_unit: f64) {
+        let step = |value: f64| value.abs() * steps_per_unit;
+        select_where([values], |[value]| step(value) >= (STEPS / 4) as f64, |at| {
+            counts[(step(values[at]) as u32 as usize).min(STEPS - 1)] += 1;
+        });
     }
 }

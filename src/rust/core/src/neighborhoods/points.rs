@@ -132,16 +132,23 @@ simd! {
     fn nearest(homes: &mut [usize], first: usize, points: &Points, centres: &Panel) {
         for (tile, homes) in homes.chunks_mut(TILE).enumerate() {
             let tile = from_fn(|at| point(points, first + tile * TILE + at.min(homes.len() - 1)));
-            let mut least = [f32::INFINITY; TILE];
+            // Each lane keeps its own least, so that no block needs a branch.
+            let mut least = [Aligned([f32::INFINITY; LANES]); TILE];
+            let mut blocks = [Aligned([0; LANES]); TILE];
             for block in 0..centres.blocks() {
                 let distances = centres.tile(block, tile, has_fma!());
-                for ((home, least), distances) in homes.iter_mut().zip(&mut least).zip(&distances) {
-                    for lane in below(distances, &[*least; LANES]) {
-                        if distances[lane] < *least {
-                            (*home, *least) = (block * LANES + lane, distances[lane]);
-                        }
+                for at in 0..TILE {
+                    for lane in 0..LANES {
+                        let (old, new) = (least[at][lane], distances[at][lane]);
+                        blocks[at][lane] = if new < old { block as u32 } else { blocks[at][lane] };
+                        least[at][lane] = if new < old { new } else { old };
                     }
                 }
+            }
+            for ((home, least), blocks) in homes.iter_mut().zip(&least).zip(&blocks) {
+                let centre = |lane: usize| u64::from(blocks[lane]) * LANES as u64 + lane as u64;
+                let keys = (0..LANES).map(|lane| u64::from(least[lane].to_bits()) << 32 | centre(lane));
+                *home = keys.fold(u64::MAX, u64::min) as u32 as usize;
             }
         }
     }

@@ -162,7 +162,7 @@ impl Lists {
         let count = if n <= ONE_LIST {
             1
         } else {
-            (n / 128).min(4 * n.isqrt())
+            (n / 128).min(3 * n.isqrt() / 2)
         };
         let mut centres = points.slice(s![..count, ..]).to_owned();
         k_means(points, n.min(48 * count), &mut centres, 4, task)?;
