@@ -2,7 +2,9 @@ command_pseudobulk <- function() {
   new_command("Sum counts by sample and cell type.", pseudobulk_flags(), function(values) {
     pb <- input_pseudobulk(values)
     profile <- paste0("profile_", seq_len(nrow(pb$profiles)))
-    columns <- lapply(set_names(seq_along(profile), profile), function(at) unname(pb$counts[, at]))
+    rows <- seq_len(nrow(pb$counts))
+    starts <- set_names(length(rows) * (seq_along(profile) - 1), profile)
+    columns <- lapply(starts, function(start) pb$counts[start + rows])
     list(
       pseudobulk.rds = pb,
       counts.tsv = list2DF(c(pb$genes["gene"], columns)),

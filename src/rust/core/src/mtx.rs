@@ -2,8 +2,7 @@
 //! each value, counted from 1 and in any order.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::str::FromStr;
+use std::io::{BufRead, BufReader, Read};
 
 use flate2::bufread::MultiGzDecoder;
 
@@ -33,40 +32,84 @@ fn fault(what: impl std::fmt::Display) -> Error {
     Error::Input(what.to_string())
 }
 
-struct Lines<R> {
-    text: R,
-    line: String,
+/// The text is parsed in pieces of about this many bytes, each while the next one is unpacked.
+const PIECE: u64 = 1 << 20;
+
+/// Lines of text, and how many came before them.
+struct Lines<'a> {
+    rest: &'a [u8],
     number: usize,
 }
 
-impl<R: BufRead> Lines<R> {
-    /// The next line that is neither blank nor a comment, as two positions and a third field.
-    fn next<T: FromStr>(&mut self) -> Result<Option<(usize, usize, T)>> {
-        loop {
-            self.line.clear();
+impl Lines<'_> {
+    /// The numbers on the next line that is neither blank nor a comment.
+    #[inline(always)]
+    fn next(&mut self) -> Result<Option<[f64; 3]>> {
+        while !self.rest.is_empty() {
             self.number += 1;
-            if self.text.read_line(&mut self.line).map_err(fault)? == 0 {
-                return Ok(None);
+            if self.rest[0] == b'%' {
+                self.take_while(|byte| byte != b'\n');
             }
-            if !self.line.starts_with('%') && !self.line.trim_ascii().is_empty() {
-                break;
+            let numbers = (!self.is_at_end()).then(|| [self.field(), self.field(), self.field()]);
+            let is_whole = self.is_at_end();
+            self.rest = self.rest.get(1..).unwrap_or_default();
+            match numbers {
+                None => {}
+                Some([Some(gene), Some(cell), Some(value)]) if is_whole => {
+                    return Ok(Some([gene, cell, value]));
+                }
+                _ => return Err(fault(format!("Line {} is not three numbers.", self.number))),
             }
         }
-        let mut fields = self.line.split_ascii_whitespace();
-        let mut parsed = || {
-            let (gene, cell) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-            let third = fields.next()?.parse().ok()?;
-            fields.next().is_none().then_some((gene, cell, third))
-        };
-        let malformed = || fault(format!("Line {} is not three numbers.", self.number));
-        parsed().map(Some).ok_or_else(malformed)
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn take_while(&mut self, mut test: impl FnMut(u8) -> bool) -> &[u8] {
+        let length = self.rest.iter().take_while(|&&byte| test(byte)).count();
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    /// Skips blanks, and says whether the line ends after them.
+    #[inline(always)]
+    fn is_at_end(&mut self) -> bool {
+        self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'));
+        matches!(self.rest.first(), None | Some(b'\n'))
+    }
+
+    #[inline(always)]
+    fn field(&mut self) -> Option<f64> {
+        self.is_at_end();
+        // Nearly all are a few digits, which are added up on the way.
+        let (mut whole, mut is_digits) = (0i64, true);
+        let field = self.take_while(|byte| {
+            if byte > b' ' {
+                is_digits &= byte.is_ascii_digit();
+                whole = whole.wrapping_mul(10).wrapping_add(i64::from(byte & 15));
+            }
+            byte > b' '
+        });
+        match is_digits && (1..16).contains(&field.len()) {
+            true => Some(whole as f64),
+            false => std::str::from_utf8(field).ok()?.parse().ok(),
+        }
     }
 }
 
-fn parse(mut text: impl BufRead, genes: usize, cells: usize, task: &Task) -> Result<Columns> {
-    let mut line = String::new();
-    text.read_line(&mut line).map_err(fault)?;
-    let banner = line.to_ascii_lowercase();
+/// Replaces `piece` by the next whole lines.
+fn read_piece(text: &mut impl BufRead, piece: &mut Vec<u8>) -> Result<()> {
+    piece.clear();
+    text.take(PIECE).read_to_end(piece).map_err(fault)?;
+    text.read_until(b'\n', piece).map(drop).map_err(fault)
+}
+
+/// Returns the number of values that the header promises, and that of its lines.
+fn read_header(text: &mut impl BufRead, genes: usize, cells: usize) -> Result<(usize, usize)> {
+    let mut line = Vec::new();
+    text.read_until(b'\n', &mut line).map_err(fault)?;
+    let banner = String::from_utf8_lossy(&line).to_ascii_lowercase();
     if !["%%matrixmarket", "coordinate", "general"]
         .iter()
         .all(|word| banner.contains(word))
@@ -75,31 +118,71 @@ fn parse(mut text: impl BufRead, genes: usize, cells: usize, task: &Task) -> Res
             "It is not a general Matrix Market file of coordinates.",
         ));
     }
-    let mut lines = Lines {
-        text,
-        line,
-        number: 1,
-    };
-    let (rows, columns, promised) = lines.next::<usize>()?.unwrap_or_default();
-    if (rows, columns) != (genes, cells) {
+    let (mut sizes, mut number) = (None, 1);
+    while sizes.is_none() && !line.is_empty() {
+        line.clear();
+        text.read_until(b'\n', &mut line).map_err(fault)?;
+        sizes = Lines {
+            rest: &line,
+            number,
+        }
+        .next()?;
+        number += 1;
+    }
+    let [rows, columns, promised] = sizes.unwrap_or_default();
+    if [rows, columns] != [genes as f64, cells as f64] {
         return Err(fault(format!(
             "It is {rows} x {columns}, but the files beside it list {genes} features and \
              {cells} barcodes."
         )));
     }
-    if promised > i32::MAX as usize {
+    if promised > i32::MAX.into() {
         return Err(fault("It has over 2^31 values, which need an HDF5 file."));
     }
-    let (mut values, mut indices, mut owners) = (Vec::new(), Vec::new(), Vec::new());
-    while let Some((gene, cell, value)) = lines.next()? {
-        task.check()?;
-        if !(1..=genes).contains(&gene) || !(1..=cells).contains(&cell) {
-            let number = lines.number;
-            return Err(fault(format!("An index on line {number} is out of range.")));
+    Ok((promised as usize, number))
+}
+
+/// Room for the promised values, if there is any: a damaged header may promise too many.
+fn room_for<T>(promised: usize) -> Vec<T> {
+    let mut values = Vec::new();
+    _ = values.try_reserve_exact(promised);
+    values
+}
+
+fn parse(
+    mut text: impl BufRead + Send,
+    genes: usize,
+    cells: usize,
+    task: &Task,
+) -> Result<Columns> {
+    let (promised, mut number) = read_header(&mut text, genes, cells)?;
+    let (mut values, mut indices, mut owners) =
+        (room_for(promised), room_for(promised), room_for(promised));
+    let mut add = |piece: &[u8]| {
+        let mut lines = Lines {
+            rest: piece,
+            number,
+        };
+        while let Some([gene, cell, value]) = lines.next()? {
+            let fits =
+                |at: f64, most| f64::from(at as u32) == at && (1..=most).contains(&(at as usize));
+            if !fits(gene, genes) || !fits(cell, cells) {
+                let number = lines.number;
+                return Err(fault(format!("An index on line {number} is out of range.")));
+            }
+            values.push(value);
+            indices.push(gene as i32 - 1);
+            owners.push(cell as u32 - 1);
         }
-        values.push(value);
-        indices.push(gene as i32 - 1);
-        owners.push(cell as u32 - 1);
+        number = lines.number;
+        task.check()
+    };
+    let (mut piece, mut next) = (Vec::new(), Vec::new());
+    read_piece(&mut text, &mut piece)?;
+    while !piece.is_empty() {
+        let (added, read) = rayon::join(|| add(&piece), || read_piece(&mut text, &mut next));
+        added.and(read)?;
+        std::mem::swap(&mut piece, &mut next);
     }
     if values.len() != promised {
         let found = values.len();
@@ -163,6 +246,17 @@ mod tests {
     }
 
     #[test]
+    fn lines_are_whole_and_counted_across_pieces() {
+        let body = "2 3 300001\n".to_owned() + &"2 1 12345\n".repeat(300_000);
+        assert_eq!(
+            read(&(body.clone() + "2 1 12345")).unwrap().values,
+            vec![12345.0; 300_001]
+        );
+        let error = read(&(body + "2 1")).unwrap_err().to_string();
+        assert!(error.contains("Line 300004 "), "{error}");
+    }
+
+    #[test]
     fn damage_is_an_error() {
         for body in [
             "",
@@ -171,6 +265,10 @@ mod tests {
             "2 3 1\n3 1 1",
             "2 3 1\n1 0 1",
             "2 3 1\n1 1",
+            "2 3 1\n1 1 1 1",
+            "2 3 1\n1.5 1 1",
+            "2 3 1\n1 1 1x",
+            "2 3 1\n1 1 1\0",
         ] {
             assert!(read(body).is_err(), "{body}");
         }
