@@ -40,7 +40,8 @@ open_expression <- function(cells, threads, call) {
 each_expression_block <- function(expression, visit) {
   for (i in seq_along(expression$parts)) {
     rows <- expression$rows[[i]]
-    expression$parts[[i]]$each_block(function(block) visit(block, rows[block$genes]))
+    each_block <- expression$parts[[i]]$each_block
+    each_block(function(block) visit(block, rows[block$genes]), threads = expression$threads)
   }
 }
 

@@ -56,9 +56,10 @@ tenx_mtx_cells <- function(file, assay) {
   }
   features <- read_beside(c("features", "genes"))
   barcodes <- read_beside("barcodes")[[1]]
-  each_block <- function(visit) {
+  each_block <- function(visit, threads = 1) {
     size <- c(nrow(features), length(barcodes))
-    read <- or_unreadable(engine(rs_read_mtx, path.expand(file$path), size[1], size[2]), file)
+    path <- path.expand(file$path)
+    read <- or_unreadable(engine(rs_read_mtx, path, size[1], size[2], threads = threads), file)
     visit(new_block(read$values, seq_len(size[1]), seq_len(size[2]), read$indices, read$pointers))
   }
   tenx_cells(file, features, barcodes, each_block, assay)
@@ -85,7 +86,7 @@ tenx_cells <- function(file, features, barcodes, each_block, assay) {
     list(new_part(
       new_gene_table(ids, details, file$call), seq_along(barcodes),
       cli::format_inline("{.file {file$path}}"),
-      function(visit) each_block(function(block) visit(keep_genes(block, kept)))
+      function(visit, ...) each_block(function(block) visit(keep_genes(block, kept)), ...)
     ))
   }
   new_cells(length(barcodes), character(), function(name) NULL, parts, function() barcodes)

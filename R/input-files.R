@@ -161,8 +161,8 @@ shift_part <- function(part, source) {
   each_block <- part$each_block
   part$source <- source
   part$cells <- part$cells + source$offset
-  part$each_block <- function(visit) {
-    each_block(function(block) {
+  part$each_block <- function(visit, ...) {
+    each_block(..., visit = function(block) {
       block$cells <- block$cells + source$offset
       visit(block)
     })

@@ -7,7 +7,7 @@
 hdf5_sparse_blocks <- function(file, name, size, by_gene = FALSE) {
   force_all(file, name, size, by_gene)
   within <- function(dataset) paste0(name, "/", dataset)
-  function(visit, probe = FALSE) {
+  function(visit, probe = FALSE, ...) {
     pointers <- hdf5_pointers(file, name, if (by_gene) size else rev(size))
     runs <- seq_len(length(pointers) - 1)
     piece <- pointers[runs] %/% block_size(probe)
@@ -56,7 +56,7 @@ hdf5_pointers <- function(file, name, shape) {
 
 hdf5_dense_blocks <- function(file, name, size) {
   force_all(file, name, size)
-  function(visit, probe = FALSE) {
+  function(visit, probe = FALSE, ...) {
     with_hdf5_pieces(file, name, "double", function(read, chunk) {
       each_piece(tiles(size, if (!probe) chunk, block_size(probe)), probe, function(tile) {
         values <- read(c(tile$genes[1], tile$cells[1]), lengths(tile, use.names = FALSE))

@@ -20,7 +20,8 @@ new_cells <- function(n, columns, column, parts, ids, embeddings = NULL, embeddi
 #'
 #' @param genes From `new_gene_table()`.
 #' @param origin Where the counts are, for messages.
-#' @param each_block A function that calls its argument on every `new_block()` in turn.
+#' @param each_block A function that calls its first argument on every `new_block()` in turn. It
+#'   must accept `threads` too.
 #' @param cells Which of all cells the part holds.
 #' @noRd
 new_part <- function(genes, cells, origin, each_block) {
@@ -95,7 +96,7 @@ matrix_part <- function(x, genes, cells, origin, call) {
   if (!is_count_matrix(x)) {
     abort_input("Counts must be a numeric matrix, but {origin} is {describe(x)}.", call = call)
   }
-  new_part(genes, cells, origin, function(visit) each_matrix_block(x, cells, visit))
+  new_part(genes, cells, origin, function(visit, ...) each_matrix_block(x, cells, visit))
 }
 
 # A matrix is `bare`: it has no annotations of its own.

@@ -41,7 +41,7 @@ add_dense <- function(totals, values, rows, columns) {
 #' @param rows,columns The 0-based place in `totals` of the part's genes, and of all cells.
 #' @noRd
 add_part <- function(totals, part, rows, columns, fractional, threads, call) {
-  part$each_block(function(block) {
+  part$each_block(threads = threads, function(block) {
     seen <- engine(
       rs_add_block, totals, block, rows[block$genes], columns[block$cells],
       threads = threads, call = call
