@@ -67,7 +67,8 @@ compute_embedding <- function(expression, donor, n_genes = 1000, dimensions = 20
     engine(rs_principal_axes, x - rowMeans(x), k, FALSE, NULL, threads = expression$threads)
   }
   axes <- leading_axes(values, min(5 * dimensions, length(genes)))
-  recurrence <- axis_recurrence(crossprod(axes, values), donor[chosen], dimensions, leading_axes)
+  places <- engine(rs_project_columns, values, axes, FALSE, NULL, threads = expression$threads)
+  recurrence <- axis_recurrence(t(places), donor[chosen], dimensions, leading_axes)
   axes <- sweep(axes[, seq_len(dimensions), drop = FALSE], 2, recurrence, "*")
   project_cells(expression, genes, axes)
 }

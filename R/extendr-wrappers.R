@@ -46,7 +46,7 @@ rs_abundance <- function(graph, samples, walk, control) .Call(wrap__rs_abundance
 
 rs_principal_axes <- function(x, k, standardize, covariates, control) .Call(wrap__rs_principal_axes, x, k, standardize, covariates, control)
 
-rs_project_abundance <- function(x, covariates, directions, control) .Call(wrap__rs_project_abundance, x, covariates, directions, control)
+rs_project_columns <- function(x, directions, standardize, covariates, control) .Call(wrap__rs_project_columns, x, directions, standardize, covariates, control)
 
 rs_exceedances <- function(x, covariates, null, largest, control) .Call(wrap__rs_exceedances, x, covariates, null, largest, control)
 

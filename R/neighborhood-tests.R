@@ -155,7 +155,10 @@ global_association <- function(abundance, z, basis, threads) {
 
 local_association <- function(abundance, z, basis, threads) {
   z <- z / nrow(z)
-  coefficient <- engine(rs_project_abundance, abundance, basis, matrix(z[, 1]), threads = threads)
+  coefficient <- engine(
+    rs_project_columns, abundance, matrix(z[, 1]), TRUE, basis,
+    threads = threads
+  )
   size <- abs(c(coefficient))
   null <- engine(
     rs_exceedances, abundance, basis, z[, -1, drop = FALSE], max(size, 1e-300),

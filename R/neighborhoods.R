@@ -37,7 +37,7 @@ latent_features <- function(abundance, settings) {
   if (settings$latent == "pca") {
     k <- min(settings$n_latent %||% 10, nrow(abundance) - 1)
     axes <- engine(rs_principal_axes, abundance, k, TRUE, NULL, threads = threads)
-    return(engine(rs_project_abundance, abundance, NULL, axes, threads = threads))
+    return(engine(rs_project_columns, abundance, axes, TRUE, NULL, threads = threads))
   }
   rank <- settings$n_latent %||% engine(
     rs_nmf_rank, abundance[, evenly(ncol(abundance), 1000), drop = FALSE],

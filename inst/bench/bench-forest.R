@@ -17,7 +17,7 @@ for (name in names(cases)[has_peer("ranger")]) {
   report(name, ours, "ranger", peer, case$target)
 }
 
-# CELLVERDICT_PYTHON names a Python with scikit-learn, shap and woodelf_explainer.
+# CELLVERDICT_PYTHON names a Python with what shap-peers.py imports.
 python <- Sys.getenv("CELLVERDICT_PYTHON")
 if (nzchar(python)) {
   forest <- forest_fit(x, tall$classes, trees = 100, max_depth = 10)

@@ -3,8 +3,10 @@
 import sys
 import time
 
+import fasttreeshap
 import pandas
 import shap
+import shapiq
 from sklearn.ensemble import RandomForestRegressor
 from woodelf import WoodelfExplainer
 
@@ -22,7 +24,11 @@ def seconds(explain, rows):
 
 
 print("peer,seconds")
-# shap's time is in proportion to the rows, so a few are enough.
+# The times of shap and shapiq are in proportion to the rows, so a few are enough.
 print("shap", seconds(shap.TreeExplainer(forest).shap_values, 300), sep=",")
 woodelf = WoodelfExplainer(forest)
 print("woodelf", seconds(lambda rows: woodelf.shap_values(rows, verbose=False), 10000), sep=",")
+fast = fasttreeshap.TreeExplainer(forest, algorithm="v2", n_jobs=1)
+print("fasttreeshap", seconds(fast.shap_values, 10000), sep=",")
+interactions = shapiq.TreeExplainer(forest, max_order=1, index="SV")
+print("shapiq", seconds(lambda rows: interactions.explain_X(rows.to_numpy()), 5), sep=",")

@@ -90,11 +90,17 @@ fn rs_principal_axes(x: Robj, k: i32, standardize: bool, covariates: Robj, contr
 }
 
 #[extendr]
-fn rs_project_abundance(x: Robj, covariates: Robj, directions: Robj, control: List) -> Robj {
+fn rs_project_columns(
+    x: Robj,
+    directions: Robj,
+    standardize: bool,
+    covariates: Robj,
+    control: List,
+) -> Robj {
     respond(|| {
         let (x, covariates) = (matrix(&x)?, optional_matrix(&covariates)?);
         let (columns, directions) = (
-            Columns::new(&x, true, covariates.as_ref()),
+            Columns::new(&x, standardize, covariates.as_ref()),
             matrix(&directions)?,
         );
         Ok(r_matrix(
@@ -143,7 +149,7 @@ extendr_module! {
     fn rs_neighbor_means;
     fn rs_abundance;
     fn rs_principal_axes;
-    fn rs_project_abundance;
+    fn rs_project_columns;
     fn rs_exceedances;
     fn rs_nmf;
     fn rs_nmf_rank;
