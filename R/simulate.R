@@ -162,7 +162,7 @@ simulate_profiles <- function(samples, types, design) {
 # Each gene's share of the molecules of each profile.
 simulate_rates <- function(samples, types, genes, design) {
   p <- length(genes)
-  noise <- function(columns, sd) matrix(stats::rnorm(p * columns, 0, sd), p)
+  noise <- function(columns, sd) `dim<-`(stats::rnorm(p * columns, 0, sd), c(p, columns))
   shifts <- function(labels, sd) {
     distinct <- unique(labels)
     if (length(distinct) == 1) 0 else noise(length(distinct), sd)[, match(labels, distinct)]
@@ -174,9 +174,10 @@ simulate_rates <- function(samples, types, genes, design) {
   planted <- list()
   for (type in seq_along(types)) {
     level <- abundance + stats::rnorm(p, 0, 0.5) + 3 * (stats::runif(p) < 0.03)
-    programmes <- noise(5, 0.12) %*% matrix(stats::rnorm(5 * nrow(samples)), 5)
+    programmes <- noise(5, 0.12)
+    activity <- matrix(stats::rnorm(5 * nrow(samples)), 5)
     spread <- stats::rlnorm(p, -1.3, 0.4) * (1 + 0.5 * stats::plogis(-level))
-    log_rate <- level + shared + programmes + noise(nrow(samples), spread)
+    log_rate <- level + shared + programmes %*% activity + noise(nrow(samples), spread)
     n_planted <- design$n_signal_genes * (type <= design$n_signal_types && design$effect > 0)
     for (class in design$classes[-1]) {
       # Planted genes are expressed well enough to be seen.
@@ -199,7 +200,8 @@ draw_profiles <- function(rates, profiles, design) {
   present <- which(profiles$n_cells > 0)
   molecules <- profiles$n_cells * design$depth * stats::rlnorm(nrow(profiles), 0, 0.2)
   draw <- function(profile) stats::rpois(nrow(rates), rates[, profile] * molecules[profile])
-  counts <- matrix(vapply(present, draw, numeric(nrow(rates))), nrow(rates))
+  counts <- vapply(present, draw, numeric(nrow(rates)))
+  dim(counts) <- c(nrow(rates), length(present))
   list(counts = counts, cell_data = profiles[present, ], embedding = NULL)
 }
 

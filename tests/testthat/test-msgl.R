@@ -30,12 +30,13 @@ test_that("random problems are solved to their reported KKT residual", {
 test_that("alpha = 1 agrees with glmnet", {
   skip_if_not_installed("glmnet")
   lambda <- c(0.1, 0.05, 0.02, 0.01)
+  tight <- list(thresh = 1e-13)
+  if ("control" %in% names(formals(glmnet::glmnet))) tight <- list(control = tight)
   for (n_classes in 2:4) {
     data <- random_problem(n_classes, n = 80, p = 120, n_classes = n_classes)
     x <- scale(data$x)
-    peer <- glmnet::glmnet(
-      x, data$classes, "multinomial",
-      lambda = lambda, standardize = FALSE, thresh = 1e-13
+    peer <- rlang::inject(
+      glmnet::glmnet(x, data$classes, "multinomial", lambda = lambda, standardize = FALSE, !!!tight)
     )
     ours <- predict(msgl_fit(x, data$classes, alpha = 1, lambda = lambda), x)$response
     expected <- predict(peer, x, type = "response")
