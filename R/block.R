@@ -80,17 +80,21 @@ each_piece <- function(pieces, probe, visit) {
   bar <- cli::cli_progress_bar("Reading counts", total = length(pieces))
   for (piece in pieces) {
     visit(piece)
-    # Left alone, R lets spent blocks pile up in proportion to all else that it holds.
-    if (block_size() >= 1e6) gc(verbose = FALSE, full = FALSE)
+    free_spent_blocks()
     cli::cli_progress_update(id = bar)
   }
+}
+
+# Left alone, R lets them pile up in proportion to all else that it holds.
+free_spent_blocks <- function() {
+  if (block_size() >= 1e6) gc(verbose = FALSE, full = FALSE)
 }
 
 evenly <- function(n, most) {
   unique(round(seq(1, n, length.out = min(n, most))))
 }
 
-# A sparse block of whole cells, without some genes.
+# A sparse block that runs by cell, without some genes.
 keep_genes <- function(block, kept) {
   if (all(kept)) {
     return(block)

@@ -24,7 +24,9 @@ rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict,
 
 rs_forest_shap <- function(forest, x, all_features, control) .Call(wrap__rs_forest_shap, forest, x, all_features, control)
 
-rs_read_mtx <- function(path, genes, cells, control) .Call(wrap__rs_read_mtx, path, genes, cells, control)
+rs_open_mtx <- function(path, genes, cells, control) .Call(wrap__rs_open_mtx, path, genes, cells, control)
+
+rs_read_mtx <- function(open, size, control) .Call(wrap__rs_read_mtx, open, size, control)
 
 rs_train <- function(counts, layout, labels, folds, recipes, keep, control) .Call(wrap__rs_train, counts, layout, labels, folds, recipes, keep, control)
 

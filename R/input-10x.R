@@ -57,10 +57,15 @@ tenx_mtx_cells <- function(file, assay) {
   features <- read_beside(c("features", "genes"))
   barcodes <- read_beside("barcodes")[[1]]
   each_block <- function(visit, threads = 1) {
-    size <- c(nrow(features), length(barcodes))
-    path <- path.expand(file$path)
-    read <- or_unreadable(engine(rs_read_mtx, path, size[1], size[2], threads = threads), file)
-    visit(new_block(read$values, seq_len(size[1]), seq_len(size[2]), read$indices, read$pointers))
+    rust <- function(...) or_unreadable(engine(..., threads = threads), file)
+    reader <- rust(rs_open_mtx, path.expand(file$path), nrow(features), length(barcodes))
+    repeat {
+      read <- rust(rs_read_mtx, reader, ceiling(block_size()))
+      cells <- read$first_cell + seq_along(read$pointers[-1])
+      visit(new_block(read$values, seq_len(nrow(features)), cells, read$indices, read$pointers))
+      if (read$is_last) break
+      free_spent_blocks()
+    }
   }
   tenx_cells(file, features, barcodes, each_block, assay)
 }

@@ -13,6 +13,7 @@ scale_up("cells", c(900, 30000, 300000), quote({
   counts <- cohort$counts
   cells <- data.frame(cohort$cell_data, row.names = colnames(counts))
   sce <- as_sce(cohort)
+  wide <- cbind(cohort$embedding, matrix(rnorm(ncol(counts) * 20), ncol = 20))
   rds <- as_rds(cohort)
   delayedAssign("dense", suppressWarnings(as.matrix(counts[1:500, ])))
   delayedAssign("seurat", {
@@ -42,6 +43,8 @@ scale_up("cells", c(900, 30000, 300000), quote({
   "rank_cell_types(), print and plot" = draw(autoplot(print(ranks))),
   "rank-cell-types command" = on_cells("rank-cell-types", input = rds, cell_type = "cell_type"),
   "score_cells()" = scores <- score_cells(sce, "condition", "sample"),
+  "score_cells(), one repeat, 30 dimensions" =
+    score_cells(sce, "condition", "sample", embedding = wide, repeats = 1),
   "score_cells(), one repeat, NMF" =
     score_cells(sce, "condition", "sample", latent = "nmf", repeats = 1),
   "score_cells(), one repeat, .h5ad" = score_cells(h5ad_csr, "condition", "sample", repeats = 1),
@@ -53,6 +56,8 @@ scale_up("cells", c(900, 30000, 300000), quote({
   "score_markers(), .h5ad, CSC" = score_markers(scores, h5ad_csc),
   "score_markers(), print and plot" = draw(autoplot(print(markers))),
   "test_neighborhoods()" = tested <- test_neighborhoods(sce, "condition", "sample"),
+  "test_neighborhoods(), 30 dimensions" =
+    test_neighborhoods(sce, "condition", "sample", embedding = wide),
   "test_neighborhoods(), tidy, augment" = list(print(tested), tidy(tested), augment(tested, sce)),
   "test_neighborhoods(), plot" = draw(autoplot(tested)),
   "test-neighborhoods command" = on_cells("test-neighborhoods", input = rds)

@@ -60,6 +60,31 @@ test_that("only gene expression is read unless another type is asked for", {
   }
 })
 
+test_that("a 10x folder is read in blocks, whatever the order of its values", {
+  withr::local_options(cellverdict.block_size = 1e4)
+  set.seed(1)
+  counts <- matrix(rpois(3e5, 2), 100, dimnames = list(paste0("G", 1:100), paste0("c", 1:3000)))
+  meta <- data.frame(barcode = colnames(counts), sample = rep_len(c("a", "b", "c"), 3000))
+  folder <- write_10x_folder(counts, scratch_path("lane"))
+  path <- file.path(folder, "matrix.mtx.gz")
+  lines <- readLines(path)
+  unlink(path)
+  rewrite <- function(...) writeLines(c(...), file.path(folder, "matrix.mtx"))
+  sums <- function() suppressMessages(pseudobulk(folder, "sample", cell_data = meta))$counts
+  for (values in list(lines[-(1:3)], sample(lines[-(1:3)]))) {
+    rewrite(lines[1:3], values)
+    expect_equal(sums(), t(rowsum(t(counts), meta$sample)), ignore_attr = TRUE)
+  }
+  blocks <- 0
+  part <- open_cells(folder, meta, sample = "sample")$parts()[[1]]
+  part$each_block(function(block) blocks <<- blocks + 1)
+  expect_gt(blocks, 2)
+  rewrite(lines[-length(lines)])
+  expect_refusal(sums(), "values, not the")
+  rewrite(lines[1], "100 3000 0")
+  expect_equal(sum(sums()), 0)
+})
+
 test_that("a damaged 10x folder is a clear error", {
   folder <- write_10x_folder(toy$counts, scratch_path("lane"))
   path <- file.path(folder, "matrix.mtx.gz")

@@ -1,21 +1,36 @@
-use cellverdict_core::mtx::read_mtx;
+use cellverdict_core::mtx::Reader;
 use extendr_api::prelude::*;
 
 use crate::bridge::{respond, run};
+use crate::convert::unexpected;
 
 #[extendr]
-fn rs_read_mtx(path: &str, genes: usize, cells: usize, control: List) -> Robj {
+fn rs_open_mtx(path: &str, genes: usize, cells: usize, control: List) -> Robj {
     respond(|| {
-        let read = run(&control, |task| read_mtx(path, genes, cells, task))?;
+        let reader = run(&control, |_| Reader::open(path, genes, cells))?;
+        Ok(ExternalPtr::new(Some(reader)))
+    })
+}
+
+// The last block closes the file, as does a failure.
+#[extendr]
+fn rs_read_mtx(mut open: ExternalPtr<Option<Reader>>, size: usize, control: List) -> Robj {
+    respond(|| {
+        let mut reader = open.take().ok_or_else(|| unexpected("a closed file"))?;
+        let block = run(&control, |task| reader.next_block(size, task))?;
+        *open = (!reader.is_done()).then_some(reader);
         Ok(list!(
-            values = read.values,
-            indices = read.indices,
-            pointers = read.pointers
+            is_last = open.is_none(),
+            first_cell = block.first_cell as i32,
+            values = block.values,
+            indices = block.indices,
+            pointers = block.pointers
         ))
     })
 }
 
 extendr_module! {
     mod mtx;
+    fn rs_open_mtx;
     fn rs_read_mtx;
 }

@@ -8,24 +8,25 @@ use flate2::bufread::MultiGzDecoder;
 
 use crate::{Error, Result, Task};
 
-/// A sparse matrix, cell by cell.
+/// Some of the values, cell by cell, for a stretch of cells.
 #[derive(Debug, PartialEq)]
 pub struct Columns {
+    pub first_cell: usize,
     pub values: Vec<f64>,
     pub indices: Vec<i32>,
     pub pointers: Vec<i32>,
 }
 
-/// Reads a file, gzipped if its name says so, that must have this many genes and cells.
-pub fn read_mtx(path: &str, genes: usize, cells: usize, task: &Task) -> Result<Columns> {
-    let file = BufReader::with_capacity(1 << 16, File::open(path).map_err(fault)?);
-    match path.ends_with(".gz") {
-        true => {
-            let text = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(file));
-            parse(text, genes, cells, task)
-        }
-        false => parse(file, genes, cells, task),
-    }
+/// Hands out a file's values a block at a time, so that memory does not grow with the file.
+pub struct Reader {
+    text: Box<dyn BufRead + Send>,
+    /// The lines to parse next, and how many came before them.
+    piece: Vec<u8>,
+    number: usize,
+    genes: usize,
+    cells: usize,
+    promised: usize,
+    found: usize,
 }
 
 fn fault(what: impl std::fmt::Display) -> Error {
@@ -136,122 +137,147 @@ fn read_header(text: &mut impl BufRead, genes: usize, cells: usize) -> Result<(u
              {cells} barcodes."
         )));
     }
-    if promised > i32::MAX.into() {
-        return Err(fault("It has over 2^31 values, which need an HDF5 file."));
-    }
     Ok((promised as usize, number))
 }
 
-/// Room for the promised values, if there is any: a damaged header may promise too many.
-fn room_for<T>(promised: usize) -> Vec<T> {
-    let mut values = Vec::new();
-    _ = values.try_reserve_exact(promised);
-    values
+impl Reader {
+    /// Opens a file, gzipped if its name says so, that must have this many genes and cells.
+    pub fn open(path: &str, genes: usize, cells: usize) -> Result<Self> {
+        let file = BufReader::with_capacity(1 << 16, File::open(path).map_err(fault)?);
+        match path.ends_with(".gz") {
+            true => Self::new(BufReader::new(MultiGzDecoder::new(file)), genes, cells),
+            false => Self::new(file, genes, cells),
+        }
+    }
+
+    fn new(mut text: impl BufRead + Send + 'static, genes: usize, cells: usize) -> Result<Self> {
+        let (promised, number) = read_header(&mut text, genes, cells)?;
+        let mut piece = Vec::new();
+        read_piece(&mut text, &mut piece)?;
+        Ok(Self {
+            text: Box::new(text),
+            piece,
+            number,
+            genes,
+            cells,
+            promised,
+            found: 0,
+        })
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.piece.is_empty()
+    }
+
+    /// About `size` more values.
+    pub fn next_block(&mut self, size: usize, task: &Task) -> Result<Columns> {
+        let (mut values, mut indices, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        let mut next = Vec::new();
+        while !self.is_done() && values.len() < size {
+            let mut lines = Lines {
+                rest: &self.piece,
+                number: self.number,
+            };
+            let parse = || {
+                while let Some([gene, cell, value]) = lines.next()? {
+                    if !is_position(gene, self.genes) || !is_position(cell, self.cells) {
+                        let number = lines.number;
+                        return Err(fault(format!("An index on line {number} is out of range.")));
+                    }
+                    values.push(value);
+                    indices.push(gene as i32 - 1);
+                    owners.push(cell as u32 - 1);
+                }
+                task.check()
+            };
+            let (parsed, read) = rayon::join(parse, || read_piece(&mut self.text, &mut next));
+            parsed.and(read)?;
+            self.number = lines.number;
+            std::mem::swap(&mut self.piece, &mut next);
+        }
+        self.found += values.len();
+        if self.is_done() && self.found != self.promised {
+            let Self {
+                found, promised, ..
+            } = self;
+            return Err(fault(format!(
+                "It has {found} values, not the {promised} of its header."
+            )));
+        }
+        Ok(by_cell(values, indices, &owners))
+    }
 }
 
-fn parse(
-    mut text: impl BufRead + Send,
-    genes: usize,
-    cells: usize,
-    task: &Task,
-) -> Result<Columns> {
-    let (promised, mut number) = read_header(&mut text, genes, cells)?;
-    let (mut values, mut indices, mut owners) =
-        (room_for(promised), room_for(promised), room_for(promised));
-    let mut add = |piece: &[u8]| {
-        let mut lines = Lines {
-            rest: piece,
-            number,
-        };
-        while let Some([gene, cell, value]) = lines.next()? {
-            let fits =
-                |at: f64, most| f64::from(at as u32) == at && (1..=most).contains(&(at as usize));
-            if !fits(gene, genes) || !fits(cell, cells) {
-                let number = lines.number;
-                return Err(fault(format!("An index on line {number} is out of range.")));
-            }
-            values.push(value);
-            indices.push(gene as i32 - 1);
-            owners.push(cell as u32 - 1);
-        }
-        number = lines.number;
-        task.check()
-    };
-    let (mut piece, mut next) = (Vec::new(), Vec::new());
-    read_piece(&mut text, &mut piece)?;
-    while !piece.is_empty() {
-        let (added, read) = rayon::join(|| add(&piece), || read_piece(&mut text, &mut next));
-        added.and(read)?;
-        std::mem::swap(&mut piece, &mut next);
-    }
-    if values.len() != promised {
-        let found = values.len();
-        return Err(fault(format!(
-            "It has {found} values, not the {promised} of its header."
-        )));
-    }
-    Ok(by_cell(values, indices, &owners, cells))
+#[inline(always)]
+fn is_position(at: f64, length: usize) -> bool {
+    f64::from(at as u32) == at && (1..=length).contains(&(at as u32 as usize))
 }
 
 /// A counting sort, which files from Cell Ranger do not need.
-fn by_cell(values: Vec<f64>, indices: Vec<i32>, owners: &[u32], cells: usize) -> Columns {
-    let mut pointers = vec![0; cells + 1];
+fn by_cell(values: Vec<f64>, indices: Vec<i32>, owners: &[u32]) -> Columns {
+    let first = owners.iter().copied().min().unwrap_or(0);
+    let last = owners.iter().copied().max().unwrap_or(0);
+    let mut pointers = vec![0; (last - first) as usize + 2];
     for &cell in owners {
-        pointers[cell as usize + 1] += 1;
+        pointers[(cell - first) as usize + 1] += 1;
     }
-    for cell in 0..cells {
-        pointers[cell + 1] += pointers[cell];
+    for cell in 1..pointers.len() {
+        pointers[cell] += pointers[cell - 1];
     }
-    if owners.is_sorted() {
-        return Columns {
-            values,
-            indices,
-            pointers,
-        };
-    }
-    let mut next = pointers.clone();
-    let mut sorted = Columns {
-        values: values.clone(),
-        indices: indices.clone(),
+    let mut block = Columns {
+        first_cell: first as usize,
+        values,
+        indices,
         pointers,
     };
-    for (from, &cell) in owners.iter().enumerate() {
-        let to = next[cell as usize] as usize;
-        (sorted.values[to], sorted.indices[to]) = (values[from], indices[from]);
-        next[cell as usize] += 1;
+    if !owners.is_sorted() {
+        let (values, indices) = (block.values.clone(), block.indices.clone());
+        let mut next = block.pointers.clone();
+        for (from, &cell) in owners.iter().enumerate() {
+            let to = &mut next[(cell - first) as usize];
+            (block.values[*to as usize], block.indices[*to as usize]) =
+                (values[from], indices[from]);
+            *to += 1;
+        }
     }
-    sorted
+    block
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(body: &str) -> Result<Columns> {
+    fn read(body: &str) -> Result<Vec<Columns>> {
         let text = format!("%%MatrixMarket matrix coordinate real general\n%\n{body}");
-        parse(text.as_bytes(), 2, 3, &Task::default())
+        let mut reader = Reader::new(std::io::Cursor::new(text), 2, 3)?;
+        let mut blocks = Vec::new();
+        while blocks.is_empty() || !reader.is_done() {
+            blocks.push(reader.next_block(200_000, &Task::default())?);
+        }
+        Ok(blocks)
     }
 
     #[test]
     fn entries_may_come_in_any_order() {
         let expected = Columns {
+            first_cell: 0,
             values: vec![1.5, 40.0, 7.0],
             indices: vec![1, 0, 1],
             pointers: vec![0, 1, 1, 3],
         };
         assert_eq!(
             read("2 3 3\r\n1 3 4e1\n2 1 1.5\n\n2 3 7").unwrap(),
-            expected
+            [expected]
         );
     }
 
     #[test]
     fn lines_are_whole_and_counted_across_pieces() {
         let body = "2 3 300001\n".to_owned() + &"2 1 12345\n".repeat(300_000);
-        assert_eq!(
-            read(&(body.clone() + "2 1 12345")).unwrap().values,
-            vec![12345.0; 300_001]
-        );
+        let blocks = read(&(body.clone() + "2 1 12345")).unwrap();
+        assert_eq!(blocks.len(), 2);
+        let values = blocks.into_iter().flat_map(|block| block.values);
+        assert!(values.eq([12345.0].repeat(300_001)));
         let error = read(&(body + "2 1")).unwrap_err().to_string();
         assert!(error.contains("Line 300004 "), "{error}");
     }

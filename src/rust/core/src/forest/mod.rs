@@ -58,15 +58,16 @@ impl Forest {
         task: &Task,
         add: impl Fn(&mut [f64], &[f64]) + Sync,
     ) -> Result<Array2<f64>> {
-        const ROWS: usize = 1024;
+        // A block's values stay in the cache while tree after tree reads them.
+        let size = ((1 << 17) / self.n_features.max(1)).clamp(64, 1024);
         self.check_width(x)?;
         let mut totals = Array2::zeros((x.nrows(), self.n_classes));
-        let blocks = totals.axis_chunks_iter_mut(Axis(0), ROWS).into_par_iter();
+        let blocks = totals.axis_chunks_iter_mut(Axis(0), size).into_par_iter();
         blocks.enumerate().try_for_each(|(block, mut totals)| {
             let rows = totals.nrows();
             let totals = totals.as_slice_mut().expect("rows are contiguous");
             self.trees.iter().try_for_each(|tree| {
-                let value = |row, feature| x[[block * ROWS + row, feature]];
+                let value = |row, feature| x[[block * size + row, feature]];
                 tree.descend(rows, value, |row, shares| {
                     add(&mut totals[row * shares.len()..], shares);
                 });
