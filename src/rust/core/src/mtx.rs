@@ -171,7 +171,15 @@ impl Reader {
 
     /// About `size` more values.
     pub fn next_block(&mut self, size: usize, task: &Task) -> Result<Columns> {
-        let (mut values, mut indices, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        // A line takes at least six bytes, and a damaged header may promise any number.
+        let room = self
+            .promised
+            .min(size.min(1 << 24) + PIECE as usize / 6 + 1);
+        let (mut values, mut indices, mut owners) = (
+            Vec::with_capacity(room),
+            Vec::with_capacity(room),
+            Vec::with_capacity(room),
+        );
         let mut next = Vec::new();
         while !self.is_done() && values.len() < size {
             let mut lines = Lines {
