@@ -16,6 +16,8 @@
 #' 4. Each study is held out while steps 2 and 3 and the choice of reference genes are done again.
 #'    It is scored sample by sample with frozen scaling, as by [predict.cellverdict_panel()].
 #'
+#' ggplot2 exports a `find_panel()` too. If you attach it later, write `cellverdict::find_panel()`.
+#'
 #' @param x A [pseudobulk()], in which a panel member is a gene in a cell type. Or a genes x samples
 #'   matrix of raw counts or log2 values, with NA for what was not measured. Or a list of such
 #'   matrices, whose genes may differ.

@@ -113,6 +113,8 @@ loss, cross-validated by donor, is within one standard error of the best.
 \item Each study is held out while steps 2 and 3 and the choice of reference genes are done again.
 It is scored sample by sample with frozen scaling, as by \code{\link[=predict.cellverdict_panel]{predict.cellverdict_panel()}}.
 }
+
+ggplot2 exports a \code{find_panel()} too. If you attach it later, write \code{cellverdict::find_panel()}.
 }
 \examples{
 cohort <- simulate_cohort(
