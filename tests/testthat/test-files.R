@@ -75,6 +75,7 @@ test_that("a 10x folder is read in blocks, whatever the order of its values", {
     rewrite(lines[1:3], values)
     expect_equal(sums(), t(rowsum(t(counts), meta$sample)), ignore_attr = TRUE)
   }
+  rewrite(lines)
   blocks <- 0
   part <- open_cells(folder, meta, sample = "sample")$parts()[[1]]
   part$each_block(function(block) blocks <<- blocks + 1)
@@ -83,6 +84,20 @@ test_that("a 10x folder is read in blocks, whatever the order of its values", {
   expect_refusal(sums(), "values, not the")
   rewrite(lines[1], "100 3000 0")
   expect_equal(sum(sums()), 0)
+})
+
+test_that("a 10x folder of several blocks is still known as normalised by its cells' totals", {
+  withr::local_options(cellverdict.block_size = 1e4)
+  set.seed(1)
+  values <- matrix(runif(1.5e5), 500, dimnames = list(paste0("G", 1:500), paste0("c", 1:300)))
+  folder <- write_10x_folder(1e6 * proportions(values, 2), scratch_path("lane"))
+  expect_refusal(pseudobulk(folder, "id", fractional = TRUE), "normalised values")
+  path <- file.path(folder, "matrix.mtx.gz")
+  lines <- readLines(path)
+  unlink(path)
+  by_gene <- c(1:3, 3 + order(row(values)))
+  writeLines(lines[by_gene], file.path(folder, "matrix.mtx"))
+  expect_refusal(pseudobulk(folder, "id", fractional = TRUE), "normalised values")
 })
 
 test_that("a damaged 10x folder is a clear error", {

@@ -17,7 +17,13 @@ pub struct Columns {
     pub pointers: Vec<i32>,
 }
 
-/// Hands out a file's values a block at a time, so that memory does not grow with the file.
+struct Entry {
+    gene: i32,
+    cell: u32,
+    value: f64,
+}
+
+/// Hands out a file's values a block at a time.
 pub struct Reader {
     text: Box<dyn BufRead + Send>,
     /// The lines to parse next, and how many came before them.
@@ -27,6 +33,8 @@ pub struct Reader {
     cells: usize,
     promised: usize,
     found: usize,
+    /// The start of a cell that the last block did not finish.
+    held: Vec<Entry>,
 }
 
 fn fault(what: impl std::fmt::Display) -> Error {
@@ -162,6 +170,7 @@ impl Reader {
             cells,
             promised,
             found: 0,
+            held: Vec::new(),
         })
     }
 
@@ -169,19 +178,20 @@ impl Reader {
         self.piece.is_empty()
     }
 
-    /// About `size` more values.
+    /// About `size` more values, or all the rest if they are not in order of cell. Cells stay
+    /// whole, since their totals show whether the values are normalised.
     pub fn next_block(&mut self, size: usize, task: &Task) -> Result<Columns> {
         // A line takes at least six bytes, and a damaged header may promise any number.
         let room = self
             .promised
             .min(size.min(1 << 24) + PIECE as usize / 6 + 1);
-        let (mut values, mut indices, mut owners) = (
-            Vec::with_capacity(room),
-            Vec::with_capacity(room),
-            Vec::with_capacity(room),
-        );
+        let mut entries = std::mem::take(&mut self.held);
+        entries.reserve(room);
+        let held = entries.len();
         let mut next = Vec::new();
-        while !self.is_done() && values.len() < size {
+        let mut is_by_cell = true;
+        while !self.is_done() && (entries.len() - held < size || !is_by_cell) {
+            let checked = entries.len().saturating_sub(1);
             let mut lines = Lines {
                 rest: &self.piece,
                 number: self.number,
@@ -192,18 +202,26 @@ impl Reader {
                         let number = lines.number;
                         return Err(fault(format!("An index on line {number} is out of range.")));
                     }
-                    values.push(value);
-                    indices.push(gene as i32 - 1);
-                    owners.push(cell as u32 - 1);
+                    entries.push(Entry {
+                        gene: gene as i32 - 1,
+                        cell: cell as u32 - 1,
+                        value,
+                    });
                 }
                 task.check()
             };
             let (parsed, read) = rayon::join(parse, || read_piece(&mut self.text, &mut next));
             parsed.and(read)?;
             self.number = lines.number;
+            is_by_cell &= entries[checked..].is_sorted_by_key(|entry| entry.cell);
+            if !is_by_cell && self.promised.max(entries.len()) > i32::MAX as usize {
+                return Err(fault(
+                    "It has over 2^31 values that are not in order of cell.",
+                ));
+            }
             std::mem::swap(&mut self.piece, &mut next);
         }
-        self.found += values.len();
+        self.found += entries.len() - held;
         if self.is_done() && self.found != self.promised {
             let Self {
                 found, promised, ..
@@ -212,7 +230,14 @@ impl Reader {
                 "It has {found} values, not the {promised} of its header."
             )));
         }
-        Ok(by_cell(values, indices, &owners))
+        let last = entries
+            .last()
+            .map(|entry| entry.cell)
+            .filter(|_| !self.is_done());
+        if let Some(end) = entries.iter().rposition(|entry| Some(entry.cell) != last) {
+            self.held = entries.split_off(end + 1);
+        }
+        Ok(by_cell(&entries))
     }
 }
 
@@ -221,34 +246,30 @@ fn is_position(at: f64, length: usize) -> bool {
     f64::from(at as u32) == at && (1..=length).contains(&(at as u32 as usize))
 }
 
-/// A counting sort, which files from Cell Ranger do not need.
-fn by_cell(values: Vec<f64>, indices: Vec<i32>, owners: &[u32]) -> Columns {
-    let first = owners.iter().copied().min().unwrap_or(0);
-    let last = owners.iter().copied().max().unwrap_or(0);
-    let mut pointers = vec![0; (last - first) as usize + 2];
-    for &cell in owners {
-        pointers[(cell - first) as usize + 1] += 1;
+/// A counting sort.
+fn by_cell(entries: &[Entry]) -> Columns {
+    let cells = || entries.iter().map(|entry| entry.cell as usize);
+    let (first, last) = (cells().min().unwrap_or(0), cells().max().unwrap_or(0));
+    let mut pointers = vec![0; last - first + 2];
+    for run in entries.chunk_by(|one, other| one.cell == other.cell) {
+        pointers[run[0].cell as usize - first + 1] += run.len() as i32;
     }
     for cell in 1..pointers.len() {
         pointers[cell] += pointers[cell - 1];
     }
-    let mut block = Columns {
-        first_cell: first as usize,
+    let (mut values, mut indices) = (vec![0.0; entries.len()], vec![0; entries.len()]);
+    let mut next = pointers.clone();
+    for entry in entries {
+        let to = &mut next[entry.cell as usize - first];
+        (values[*to as usize], indices[*to as usize]) = (entry.value, entry.gene);
+        *to += 1;
+    }
+    Columns {
+        first_cell: first,
         values,
         indices,
         pointers,
-    };
-    if !owners.is_sorted() {
-        let (values, indices) = (block.values.clone(), block.indices.clone());
-        let mut next = block.pointers.clone();
-        for (from, &cell) in owners.iter().enumerate() {
-            let to = &mut next[(cell - first) as usize];
-            (block.values[*to as usize], block.indices[*to as usize]) =
-                (values[from], indices[from]);
-            *to += 1;
-        }
     }
-    block
 }
 
 #[cfg(test)]
