@@ -58,7 +58,7 @@ draw_by_donor <- function(members, labels, plan) {
 #' @param profiled Each cell's type if genes' moments over all cells are wanted, or else `NULL`.
 #' @returns For each type, sparse `counts` and those moments, `mean` and `sd`.
 #' @noRd
-gather_drawn <- function(parts, drawn, profiled, n, fractional, call) {
+gather_drawn <- function(parts, drawn, profiled, n, fractional, threads, call) {
   united <- unite_genes(lapply(parts, `[[`, "genes"), call)
   shared <- Reduce(intersect, united$rows)
   shape <- c(length(shared), length(drawn))
@@ -68,7 +68,7 @@ gather_drawn <- function(parts, drawn, profiled, n, fractional, call) {
   pieces <- list()
   for (i in seq_along(parts)) {
     rows <- zero_based(replace(match(united$rows[[i]], shared), duplicated(united$rows[[i]]), NA))
-    parts[[i]]$each_block(function(block) {
+    parts[[i]]$each_block(threads = threads, function(block) {
       seen <- inspect_block(block, call)
       check_count_values(seen, block, parts[[i]]$origin, fractional, call, parts[[i]]$holds)
       found <- engine(

@@ -82,7 +82,8 @@ rank_cell_types <- function(x, outcome, sample, cell_type, ..., folds_by = "dono
   draw <- if (plan$by_donor) draw_by_donor else draw_by_cell
   draws <- lapply(members[ranked], draw, labels, plan)
   profiled <- if (!plan$by_donor) match(as.integer(type), ranked) + 0L * as.integer(labels$class)
-  drawn <- gather_drawn(parts, lapply(draws, `[[`, "cells"), profiled, cells$n, fractional, call)
+  drawn <- lapply(draws, `[[`, "cells")
+  drawn <- gather_drawn(parts, drawn, profiled, cells$n, fractional, threads, call)
   scores <- Map(draws, drawn, types[ranked], f = function(draws, drawn, name) {
     score_cell_type(draws, drawn, labels, plan, threads, paste("Ranking", name), call)
   })

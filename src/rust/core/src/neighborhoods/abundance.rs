@@ -4,7 +4,6 @@ use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use crate::memory::prefetch;
 use crate::order::quantile;
 use crate::{Error, Result, Task};
 
@@ -90,9 +89,6 @@ simd! {
     fn step(graph: &Graph, walk: &Walk, share: &[f64], now: &[f64], first: usize, next: &mut [f64]) {
         let n = walk.n_samples;
         for (cell, next) in (first..).zip(next.chunks_mut(n)) {
-            for (from, _) in graph.edges((cell + 1).min(share.len() - 1)) {
-                (0..n.min(64)).step_by(8).for_each(|at| prefetch(now, from * n + at));
-            }
             let stays = walk.self_weight * share[cell];
             for (next, now) in next.iter_mut().zip(&now[cell * n..]) {
                 *next = stays * now;

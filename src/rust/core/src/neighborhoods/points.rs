@@ -121,6 +121,16 @@ pub(super) fn below(values: &Lanes, limits: &[f32; LANES]) -> impl Iterator<Item
     })
 }
 
+/// A squared distance's bits above a point's number, so that keys order like distances.
+#[inline(always)]
+pub(super) fn key(distance: f32, point: u32) -> u64 {
+    u64::from(distance.to_bits()) << 32 | u64::from(point)
+}
+
+pub(super) fn key_distance(key: u64) -> f32 {
+    f32::from_bits((key >> 32) as u32)
+}
+
 pub(super) fn squared_distance(left: &[f32], right: &[f32]) -> f32 {
     left.iter()
         .zip(right)
@@ -146,8 +156,7 @@ simd! {
                 }
             }
             for ((home, least), blocks) in homes.iter_mut().zip(&least).zip(&blocks) {
-                let centre = |lane: usize| u64::from(blocks[lane]) * LANES as u64 + lane as u64;
-                let keys = (0..LANES).map(|lane| u64::from(least[lane].to_bits()) << 32 | centre(lane));
+                let keys = (0..LANES).map(|lane| key(least[lane], blocks[lane] * LANES as u32 + lane as u32));
                 *home = keys.fold(u64::MAX, u64::min) as u32 as usize;
             }
         }

@@ -11,7 +11,8 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::points::{
-    LANES, Lanes, Panel, Points, TILE, assign, below, k_means, point, squared_distance,
+    LANES, Lanes, Panel, Points, TILE, assign, below, k_means, key, key_distance, point,
+    squared_distance,
 };
 use crate::random::stream;
 use crate::{Error, Result, Task};
@@ -96,11 +97,6 @@ pub fn nearest_neighbors(
     Ok(found)
 }
 
-/// A key is a squared distance's bits above a point's number, so keys order like distances.
-fn key_distance(key: u64) -> f32 {
-    f32::from_bits((key >> 32) as u32)
-}
-
 /// The nearest points so far. It is trimmed only now and then, which is cheaper than a heap.
 struct Best {
     keys: Vec<u64>,
@@ -120,8 +116,7 @@ impl Best {
     #[inline(always)]
     fn offer(&mut self, distances: &Lanes, members: &[u32]) {
         for lane in below(distances, &[self.radius; LANES]) {
-            self.keys
-                .push(u64::from(distances[lane].to_bits()) << 32 | u64::from(members[lane]));
+            self.keys.push(key(distances[lane], members[lane]));
         }
         if self.keys.len() >= 2 * self.k {
             self.trim();
