@@ -104,13 +104,13 @@ fn add_squares(sums: &mut Lanes, lanes: &Lanes, value: f32, fused: bool) {
 /// The lanes whose value is below their limit.
 #[inline(always)]
 pub(super) fn below(values: &Lanes, limits: &[f32; LANES]) -> impl Iterator<Item = usize> + use<> {
-    let mut flags = [0u8; LANES];
+    let mut flags = Aligned([0u8; LANES]);
     for lane in 0..LANES {
         flags[lane] = u8::from(values[lane] < limits[lane]);
     }
     // The product gathers the low bits of eight bytes into the top byte.
     let mut bits = 0;
-    for (at, eight) in black_box(flags).chunks_exact(8).enumerate() {
+    for (at, eight) in black_box(&flags).chunks_exact(8).enumerate() {
         let eight = u64::from_le_bytes(eight.try_into().expect("a chunk of eight"));
         bits |= eight.wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * at);
     }
