@@ -32,6 +32,7 @@ scale_up("cells", c(900, 30000, 300000), quote({
   "pseudobulk(), Seurat" = sum_cells(seurat),
   "pseudobulk(), HDF5Array" = sum_cells(on_disk, cell_data = cells),
   "pseudobulk(), .rds" = sum_cells(rds),
+  "R's own reading of that .rds" = invisible(readRDS(rds)),
   "pseudobulk(), .h5ad, CSR" = sum_cells(h5ad_csr),
   "pseudobulk(), .h5ad, CSC" = sum_cells(h5ad_csc),
   "pseudobulk(), .h5ad, dense" = sum_cells(h5ad_dense),

@@ -16,7 +16,12 @@ cost_of <- function(job, input) {
   used <- intersect(all.vars(if (is_assignment(job)) job[[3]] else job), names(input))
   given <- sum(vapply(mget(used, input), size_of, 0))
   rise <- peak_rise(times <- seconds(run()))
-  while (length(times) < 3 && sum(times) < 1) times <- c(times, seconds(run()))
+  # Memory that a virtual machine touches for the first time is far dearer than reused memory, so
+  # a long job needs a second run just as a short one does.
+  while (length(times) < 2 + (sum(times) < 1)) {
+    input$result <- NULL
+    times <- c(times, time_of(run(), runs = 1))
+  }
   c(time = min(times), memory = given + max(rise, 10))
 }
 
