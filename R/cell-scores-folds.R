@@ -114,8 +114,8 @@ score_fold <- function(study, train, test, settings) {
     fold$anchors <- list(
       cells = train[anchors], latent = x$train[anchors, seq_len(x$n_latent), drop = FALSE]
     )
-    shap <- engine(rs_forest_shap, forest, x$test, all_features = FALSE, threads = settings$threads)
-    fold$terms <- lapply(attr(x$train, "terms"), `[`, shap$features)
+    shap <- tree_shap(forest, x$test, settings$threads)
+    fold$terms <- lapply(attr(x$train, "terms"), `[`, shap$groups)
     fold$shap <- shap$values[, , explained_classes(study), drop = FALSE]
   }
   fold

@@ -113,10 +113,7 @@ prediction_input <- function(fit, new_data, controls, min_matched, threads, ...,
     input <- recalibrate(fit, input, control_rows(controls, samples, call), batches)
     report_recalibration(input$controls > 0, batches, controls)
   }
-  used <- weights > 0
-  # Not by BLAS, whose rounding depends on how many samples there are.
-  known <- colSums(t(!is.na(input$values[, used, drop = FALSE])) * weights[used])
-  input$matched <- if (any(used)) known / sum(weights[used]) else rep(1, length(samples))
+  input$matched <- engine(rs_known_shares, input$values, weights)
   thin <- samples[input$matched < min_matched]
   if (length(thin) > 0) {
     warn_user(c(

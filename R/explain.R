@@ -47,18 +47,22 @@ explain_samples <- function(fit, new_data, by = "cell_type", ..., controls = NUL
     ...,
     call = current_env()
   )
-  parts <- if (is.null(fit$forest)) linear_parts(fit, input) else forest_parts(fit, input, threads)
-  terms <- explained_terms(fit, parts$columns, by)
+  terms <- explained_terms(fit, by)
+  parts <- if (is.null(fit$forest)) {
+    linear_parts(fit, input, terms$of_column)
+  } else {
+    forest_parts(fit, input, terms$of_column, threads)
+  }
+  listed <- if (by == "gene") parts$terms else seq_len(nrow(terms$table))
   n <- length(input$samples)
-  size <- nrow(terms$table)
+  size <- length(listed)
   explained <- bind_tables(lapply(shown_classes(fit), function(class) {
     k <- match(class, fit$classes)
-    values <- parts$values(k)
     sums <- matrix(0, size, n)
-    sums[sort(unique(terms$of_column)), ] <- rowsum(t(values), terms$of_column)
+    sums[match(parts$terms, listed), ] <- parts$values(k)
     tibble::new_tibble(c(
       list(sample = rep(input$samples, each = size), class = rep(class, n * size)),
-      terms$table[rep(seq_len(size), n), ],
+      terms$table[rep(listed, n), ],
       list(
         contribution = c(sums),
         baseline = rep(parts$baseline(k), each = size),
@@ -82,45 +86,46 @@ explain_samples <- function(fit, new_data, by = "cell_type", ..., controls = NUL
   )
 }
 
-# The model's `columns`, and for a class their `values` (samples x columns), `baseline` and sum.
-linear_parts <- function(fit, input) {
+# The `terms` in use, and for a class their `values` (terms x samples), `baseline` and sum.
+linear_parts <- function(fit, input, term_of_column) {
   solution <- chosen_solution(fit)
   x <- input_columns(input, solution$features)
   coefficients <- matrix(solution$coefficients, length(fit$classes))
   baseline <- solution$intercept + outer(fit$reference$control_link, input$controls > 0)
   link <- model_link(fit, input, 1)
   of_class <- function(rows, k) if (nrow(rows) == 2) rows[2, ] - rows[1, ] else rows[k, ]
+  terms <- term_of_column[solution$features]
   list(
-    columns = solution$features,
-    values = function(k) x * rep(of_class(coefficients, k), each = nrow(x)),
+    terms = sort(unique(terms)),
+    values = function(k) rowsum(t(x) * of_class(coefficients, k), terms),
     baseline = function(k) of_class(baseline, k),
     prediction = function(k) of_class(link, k)
   )
 }
 
-forest_parts <- function(fit, input, threads) {
+forest_parts <- function(fit, input, term_of_column, threads) {
   x <- input_columns(input)
-  shap <- engine(rs_forest_shap, fit$forest$trees, x, all_features = FALSE, threads = threads)
+  shap <- tree_shap(fit$forest$trees, x, threads, term_of_column)
   probabilities <- engine(rs_forest_predict, fit$forest$trees, x, threads = threads)
   list(
-    columns = shap$features,
-    values = function(k) `dim<-`(shap$values[, , k], dim(shap$values)[1:2]),
+    terms = shap$groups,
+    values = function(k) t(matrix(shap$values[, , k], nrow(x))),
     baseline = function(k) rep(shap$base[k], nrow(x)),
     prediction = function(k) probabilities[, k]
   )
 }
 
-# The `table` of terms, and the term of each of the used columns.
-explained_terms <- function(fit, used, by) {
+# The `table` of terms, and the term of each of the model's columns.
+explained_terms <- function(fit, by) {
   columns <- model_columns(fit)[c("cell_type", "gene", "kind", "term")]
   is_gene <- columns$kind == "expression"
   columns$term <- term_labels(columns$term, columns$cell_type)
   if (by == "gene") {
-    return(list(table = columns[used, ], of_column = seq_along(used)))
+    return(list(table = columns, of_column = seq_len(nrow(columns))))
   }
   columns$term[is_gene] <- columns$cell_type[is_gene]
   key <- row_keys(columns[c("kind", "term")])
-  list(table = columns[!duplicated(key), -2], of_column = match(key[used], unique(key)))
+  list(table = columns[!duplicated(key), -2], of_column = match(key, unique(key)))
 }
 
 #' @rdname explain_samples

@@ -22,7 +22,7 @@ rs_forest_trees <- function(x, classes, weights, settings, control) .Call(wrap__
 
 rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict, forest, x, control)
 
-rs_forest_shap <- function(forest, x, all_features, control) .Call(wrap__rs_forest_shap, forest, x, all_features, control)
+rs_forest_shap <- function(forest, x, groups, all_groups, control) .Call(wrap__rs_forest_shap, forest, x, groups, all_groups, control)
 
 rs_open_mtx <- function(path, genes, cells, control) .Call(wrap__rs_open_mtx, path, genes, cells, control)
 
@@ -33,6 +33,8 @@ rs_train <- function(counts, layout, labels, folds, recipes, keep, control) .Cal
 rs_shift_batches <- function(values, shift, batches, control) .Call(wrap__rs_shift_batches, values, shift, batches, control)
 
 rs_distances <- function(values, columns, control) .Call(wrap__rs_distances, values, columns, control)
+
+rs_known_shares <- function(values, weights, control) .Call(wrap__rs_known_shares, values, weights, control)
 
 rs_learn_features <- function(counts, layout, spec, control) .Call(wrap__rs_learn_features, counts, layout, spec, control)
 

@@ -171,7 +171,13 @@ forest_shap <- function(forest, x, ..., threads = getOption("cellverdict.threads
   check_class(forest, "cellverdict_forest", "forest_fit")
   check_threads(threads)
   x <- forest_rows(forest, x)
-  shap <- engine(rs_forest_shap, forest$trees, x, all_features = TRUE, threads = threads)
+  shap <- tree_shap(forest$trees, x, threads, all_groups = TRUE)
   names <- list(rownames(x), forest$features, forest$classes)
   structure(shap$values, dimnames = names, base = set_names(shap$base, forest$classes))
+}
+
+# The `values` are summed by `groups` of columns. Those never split on are left out by default.
+tree_shap <- function(trees, x, threads, groups = seq_len(ncol(x)), all_groups = FALSE,
+                      call = caller_env()) {
+  engine(rs_forest_shap, trees, x, zero_based(groups), all_groups, threads = threads, call = call)
 }

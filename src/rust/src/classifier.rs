@@ -1,5 +1,5 @@
 use cellverdict_core::classifier::{
-    BatchShift, Cohort, Fitted, Fold, Learned, Recipe, Trained, distances,
+    BatchShift, Cohort, Fitted, Fold, Learned, Recipe, Trained, distances, known_shares,
 };
 use extendr_api::prelude::*;
 
@@ -98,9 +98,18 @@ fn rs_distances(values: Robj, columns: i32, control: List) -> Robj {
     })
 }
 
+#[extendr]
+fn rs_known_shares(values: Robj, weights: &[f64], control: List) -> Robj {
+    respond(|| {
+        let values = matrix(&values)?;
+        run(&control, |_| Ok(known_shares(values, weights)))
+    })
+}
+
 extendr_module! {
     mod classifier;
     fn rs_train;
     fn rs_shift_batches;
     fn rs_distances;
+    fn rs_known_shares;
 }

@@ -59,10 +59,14 @@ pub fn blank_matrix(rows: usize, columns: usize) -> RMatrix<f64> {
     blank
 }
 
+pub fn cells_of(matrix: &mut RMatrix<f64>) -> ArrayViewMut2<'_, f64> {
+    let shape = (matrix.nrows(), matrix.ncols()).f();
+    ArrayViewMut2::from_shape(shape, matrix.data_mut()).expect("the shape is its own")
+}
+
 pub fn r_matrix(values: ArrayView2<f64>) -> Robj {
     let mut copy = blank_matrix(values.nrows(), values.ncols());
-    let cells = ArrayViewMut2::from_shape(values.dim().f(), copy.data_mut());
-    cells.expect("the shapes agree").assign(&values);
+    cells_of(&mut copy).assign(&values);
     copy.into()
 }
 

@@ -4,7 +4,9 @@ use extendr_api::prelude::*;
 use ndarray::{Array2, ShapeBuilder};
 
 use crate::bridge::{respond, run};
-use crate::convert::{integers, matrix, options, r_codes, r_matrix, shape, unexpected};
+use crate::convert::{
+    blank_matrix, cells_of, integers, matrix, options, r_codes, r_matrix, shape, unexpected,
+};
 
 /// `layout` is samples x cell types: each profile's column of `counts`, or -1 if it is missing.
 pub fn profiles<'a>(counts: &'a Robj, layout: &Robj) -> Result<Profiles<'a>> {
@@ -66,13 +68,13 @@ fn rs_learn_features(counts: Robj, layout: Robj, spec: Robj, control: List) -> R
 fn rs_apply_features(counts: Robj, layout: Robj, frozen: Robj, control: List) -> Robj {
     respond(|| {
         let (profiles, frozen): (_, Frozen) = (profiles(&counts, &layout)?, options(&frozen)?);
-        let (values, sizes) = run(&control, |_| {
-            Ok(frozen.transform(&profiles, &profiles.samples(), 0))
+        let samples = profiles.samples();
+        let mut values = blank_matrix(samples.len(), frozen.widths().iter().sum());
+        let cells = cells_of(&mut values);
+        let sizes = run(&control, |_| {
+            Ok(frozen.transform(&profiles, &samples, cells))
         })?;
-        Ok(list!(
-            values = r_matrix(values.view()),
-            sizes = r_matrix(sizes.view())
-        ))
+        Ok(list!(values = values, sizes = r_matrix(sizes.view())))
     })
 }
 

@@ -143,24 +143,27 @@ fn rs_forest_predict(forest: List, x: Robj, control: List) -> Robj {
     })
 }
 
-// `values` is rows x `features` x classes, where those are all or only the ones that are split on.
+// `values` is rows x `groups` x classes, where those are all or only the ones that are split on.
 #[extendr]
-fn rs_forest_shap(forest: List, x: Robj, all_features: bool, control: List) -> Robj {
+fn rs_forest_shap(forest: List, x: Robj, groups: &[i32], all_groups: bool, control: List) -> Robj {
     respond(|| {
         let (forest, x) = (stored_forest(&forest)?, matrix(&x)?);
-        let features = match all_features {
+        let groups = codes(groups, forest.n_features)?;
+        let wanted = match all_groups {
             true => (0..forest.n_features).collect(),
-            false => forest.split_features(),
+            false => forest.split_groups(&groups),
         };
-        let shape = [x.nrows(), features.len(), forest.n_classes];
+        let shape = [x.nrows(), wanted.len(), forest.n_classes];
         let mut values = blank_matrix(shape[0], shape[1] * shape[2]);
         let cells = ArrayViewMut3::from_shape(shape.f(), values.data_mut()).map_err(unexpected)?;
-        run(&control, |task| forest.shap(x, &features, cells, task))?;
+        run(&control, |task| {
+            forest.shap(x, &groups, &wanted, cells, task)
+        })?;
         let mut values = Robj::from(values);
         let shaped = values.set_attrib(dim_symbol(), r_codes(&shape));
         shaped.map_err(unexpected)?;
         Ok(list!(
-            features = r_positions(&features),
+            groups = r_positions(&wanted),
             values = values,
             base = forest.base()
         ))

@@ -86,6 +86,20 @@ pub fn distances(values: ArrayView2<f64>) -> Vec<f64> {
         .collect()
 }
 
+/// For each row, the share of the `weights` on the columns that it has a value in.
+pub fn known_shares(values: ArrayView2<f64>, weights: &[f64]) -> Vec<f64> {
+    let mut sums = vec![0.0; values.nrows()];
+    let columns = values.columns().into_iter().zip(weights);
+    for (column, &weight) in columns.filter(|&(_, &weight)| weight > 0.0) {
+        for (sum, value) in sums.iter_mut().zip(column) {
+            *sum += if value.is_nan() { 0.0 } else { weight };
+        }
+    }
+    let total: f64 = weights.iter().sum();
+    let share = |sum| if total > 0.0 { sum / total } else { 1.0 };
+    sums.into_iter().map(share).collect()
+}
+
 impl Cohort<'_> {
     /// The results by fold and recipe.
     pub fn train(
@@ -141,9 +155,8 @@ impl Cohort<'_> {
                     Array2::zeros((classes.len(), extras.len()).f()),
                 ),
             };
-            let mut held_out = frozen
-                .transform(&self.profiles, &fold.held_out, extras.len())
-                .0;
+            let mut held_out = Array2::zeros((fold.held_out.len(), training.ncols()).f());
+            frozen.transform(&self.profiles, &fold.held_out, held_out.view_mut());
             let mut groups = frozen.widths();
             let genes: usize = groups.iter().sum();
             for (at, values) in extras.iter().enumerate() {

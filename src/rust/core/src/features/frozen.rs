@@ -102,18 +102,17 @@ impl Frozen {
             .collect()
     }
 
-    /// The samples' matrix, with `spare` empty columns at its end, and their size factors by
-    /// cell type. Missing profiles and unmeasured genes are NaN.
+    /// Fills the first columns of the samples' column-major `matrix`, and returns their size
+    /// factors by cell type. Missing profiles and unmeasured genes are NaN.
     pub fn transform(
         &self,
         profiles: &Profiles,
         samples: &[usize],
-        spare: usize,
-    ) -> (Array2<f64>, Array2<f64>) {
+        matrix: ArrayViewMut2<f64>,
+    ) -> Array2<f64> {
         let widths = self.widths();
-        let mut matrix = Array2::zeros((samples.len(), widths.iter().sum::<usize>() + spare).f());
         let mut sizes = Array2::from_elem((samples.len(), widths.len()).f(), f64::NAN);
-        let blocks = split_columns(matrix.view_mut(), &widths);
+        let blocks = split_columns(matrix, &widths);
         (&self.types, blocks, sizes.axis_iter_mut(Axis(1)))
             .into_par_iter()
             .for_each(|(features, block, sizes)| {
@@ -132,7 +131,7 @@ impl Frozen {
                         .collect::<Vec<_>>(),
                 );
             });
-        (matrix, sizes)
+        sizes
     }
 }
 

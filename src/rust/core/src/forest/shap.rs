@@ -43,60 +43,58 @@ impl Forest {
             .collect()
     }
 
-    /// The features that the forest splits on, ascending. All others have the SHAP value zero.
-    pub fn split_features(&self) -> Vec<usize> {
+    /// The groups that the forest splits on, ascending. All others have the SHAP value zero.
+    pub fn split_groups(&self, groups: &[usize]) -> Vec<usize> {
         let splits = self.trees.iter().flat_map(Tree::splits);
-        let mut features: Vec<usize> = splits.map(|(_, node)| node.feature as usize).collect();
-        features.sort_unstable();
-        features.dedup();
-        features
+        ascending(splits.map(|(_, node)| groups[node.feature as usize]))
     }
 
-    /// Fills `values`, rows x `wanted` features x classes. With `base()`, a row's values for all
-    /// features add up to its probability.
+    /// Fills `values`, rows x `wanted` groups x classes, with the sums of the features' values.
+    /// `groups` has the group of each feature. With `base()`, a row's values for all groups add up
+    /// to its probability.
     pub fn shap(
         &self,
         x: ArrayView2<f64>,
+        groups: &[usize],
         wanted: &[usize],
         mut values: ArrayViewMut3<f64>,
         task: &Task,
     ) -> Result<()> {
         self.check_width(x)?;
-        let features = self.split_features();
+        let used = self.split_groups(groups);
         // Probabilities add up to 1, so the last class follows from the others.
-        let (free, width) = (self.n_classes - 1, features.len());
-        let mut blocks: Vec<(Vec<Lanes>, Vec<Lanes>)> = (0..x.nrows().div_ceil(LANES))
+        let (free, width) = (self.n_classes - 1, used.len());
+        let mut blocks: Vec<Vec<Lanes>> = (0..x.nrows().div_ceil(LANES))
             .into_par_iter()
-            .map(|block| {
-                let row = |lane: usize| (block * LANES + lane).min(x.nrows() - 1);
-                let lanes = |&feature| lanes!(|lane| x[[row(lane), feature]]);
-                (
-                    features.iter().map(lanes).collect(),
-                    vec![Aligned([0.0; LANES]); free * width],
-                )
-            })
+            .map(|_| vec![Aligned([0.0; LANES]); free * width])
             .collect();
         for tree in &self.trees {
-            let walk = Walk::new(tree, &features);
-            blocks.par_iter_mut().try_for_each_init(
-                || Levels::new(&walk),
-                |levels, (x, phi)| {
+            let walk = Walk::new(tree, |feature| {
+                used.partition_point(|&group| group < groups[feature])
+            });
+            blocks.par_iter_mut().enumerate().try_for_each_init(
+                || (Levels::new(&walk), Vec::new()),
+                |(levels, columns), (block, phi)| {
+                    let row = |lane: usize| (block * LANES + lane).min(x.nrows() - 1);
+                    let lanes = |&feature| lanes!(|lane| x[[row(lane), feature]]);
+                    columns.clear();
+                    columns.extend(walk.features.iter().map(lanes));
                     for class in 0..free {
-                        explain(&walk, class, x, &mut phi[class * width..], levels);
+                        explain(&walk, class, columns, &mut phi[class * width..], levels);
                     }
                     task.check()
                 },
             )?;
         }
         let columns = values.axis_iter_mut(Axis(1)).into_par_iter();
-        columns.zip(wanted).for_each(|(mut column, feature)| {
+        columns.zip(wanted).for_each(|(mut column, group)| {
             column.fill(0.0);
-            let Ok(at) = features.binary_search(feature) else {
+            let Ok(at) = used.binary_search(group) else {
                 return;
             };
             for class in 0..free {
                 for row in 0..x.nrows() {
-                    let total = blocks[row / LANES].1[class * width + at][row % LANES];
+                    let total = blocks[row / LANES][class * width + at][row % LANES];
                     column[[row, class]] = total / self.trees.len() as f64;
                     column[[row, free]] -= column[[row, class]];
                 }
@@ -106,14 +104,22 @@ impl Forest {
     }
 }
 
+fn ascending(values: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut distinct: Vec<usize> = values.collect();
+    distinct.sort_unstable();
+    distinct.dedup();
+    distinct
+}
+
 /// The link from a split to one child.
 struct Edge {
     child: usize,
     /// The child's depth, and that of the last edge above it on the same feature, or 0.
     level: usize,
     earlier: usize,
-    /// The feature's position among those in use.
+    /// The feature's position among those of the tree, and that of the sum which it adds to.
     column: usize,
+    total: usize,
     threshold: f64,
     is_right: bool,
     /// `z` before this edge, and the share of the cover that the edge keeps.
@@ -132,13 +138,15 @@ struct Terms {
 /// A tree's edges in depth-first order, with all that does not depend on the rows.
 struct Walk<'a> {
     tree: &'a Tree,
+    features: Vec<usize>,
     edges: Vec<Edge>,
     terms: Vec<Terms>,
     points: usize,
 }
 
 impl<'a> Walk<'a> {
-    fn new(tree: &'a Tree, features: &[usize]) -> Self {
+    fn new(tree: &'a Tree, total_of: impl Fn(usize) -> usize) -> Self {
+        let features = ascending(tree.splits().map(|(_, node)| node.feature as usize));
         let mut edges: Vec<Edge> = Vec::with_capacity(tree.nodes.len());
         let (mut path, mut degree): (Vec<usize>, usize) = (Vec::new(), 0);
         let mut pending = Vec::new();
@@ -161,6 +169,7 @@ impl<'a> Walk<'a> {
                 level,
                 earlier: earlier.map_or(0, |edge| edge.level),
                 column,
+                total: total_of(node.feature as usize),
                 threshold: node.threshold,
                 is_right,
                 before: earlier.map_or(1.0, |edge| edge.before * edge.kept),
@@ -189,6 +198,7 @@ impl<'a> Walk<'a> {
         });
         Self {
             tree,
+            features,
             terms: terms.collect(),
             edges,
             points: rule.len(),
@@ -280,7 +290,7 @@ fn ascend(walk: &Walk, at: usize, phi: &mut [Lanes], levels: &mut Levels) {
     let carried = f64::from(u8::from(edge.is_right));
     let (passes, fails) = (&levels.passes[edge.level], &levels.fails[edge.level]);
     for (point, terms) in walk.terms[at * points..][..points].iter().enumerate() {
-        let (sum, parent, phi) = (&here[point], &mut above[point], &mut phi[edge.column]);
+        let (sum, parent, phi) = (&here[point], &mut above[point], &mut phi[edge.total]);
         let (pass, fail) = (terms.pass_gain, terms.fail_gain);
         *phi = lanes!(|l| phi[l] + sum[l] * (passes[l] * pass + fails[l] * fail));
         *parent = lanes!(|l| carried * parent[l] + sum[l]);

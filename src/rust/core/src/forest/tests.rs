@@ -67,7 +67,8 @@ proptest! {
         let forest = fit(&x, &y, classes, &Options::new(3, 2, seed));
         let (new, _) = data(35, p, classes, !seed);
         let mut shap = Array3::from_elem((35, p, classes), f64::NAN);
-        forest.shap(new.view(), &Vec::from_iter(0..p), shap.view_mut(), &Task::default()).unwrap();
+        let each = Vec::from_iter(0..p);
+        forest.shap(new.view(), &each, &each, shap.view_mut(), &Task::default()).unwrap();
         for ((row, feature, class), value) in shap.indexed_iter() {
             if row % 17 == 0 {
                 let expected = shapley(&forest, new.row(row), feature, class);
