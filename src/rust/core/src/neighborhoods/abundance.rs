@@ -37,6 +37,8 @@ pub struct Walk {
 }
 
 const CELLS: usize = 1024;
+/// The samples that are summed at once. The last ones run on into the next cell's, or into padding.
+const LANES: usize = 16;
 
 /// The abundance matrix, in which each sample sums to 1, and the number of steps. A step is
 /// `Q <- (A + w I) diag(1 / g) Q`, where `g` holds the column sums of `A + w I`.
@@ -58,46 +60,76 @@ pub fn abundance(
             .for_each(|(to, weight)| outflow[to] += weight);
         sizes[sample] += 1.0;
     }
-    let share: Vec<f64> = outflow.iter().map(|total| 1.0 / total).collect();
-    let (mut now, mut next) = (vec![0.0; n * cells], vec![0.0; n * cells]);
-    for (cell, &sample) in samples.iter().enumerate() {
-        now[cell * n + sample] = 1.0 / sizes[sample];
-    }
+    let flows = Flows {
+        graph,
+        walk,
+        share: outflow.iter().map(|total| 1.0 / total).collect(),
+    };
+    let (mut now, mut next) = (vec![0.0; n * cells + LANES], vec![0.0; n * cells + LANES]);
     let (mut steps, mut before) = (0, f64::INFINITY);
     while steps < walk.steps.unwrap_or(15) {
-        next.par_chunks_mut(n * CELLS)
-            .enumerate()
-            .try_for_each(|(chunk, next)| {
-                step(graph, walk, &share, &now, chunk * CELLS, next);
-                task.check()
-            })?;
+        let chunks = next[..n * cells].par_chunks_mut(n * CELLS).enumerate();
+        chunks.try_for_each(|(chunk, next)| {
+            match steps {
+                0 => first_step(&flows, samples, &sizes, chunk * CELLS, next),
+                _ => step(&flows, &now, chunk * CELLS, next),
+            }
+            task.check()
+        })?;
         std::mem::swap(&mut now, &mut next);
         steps += 1;
         if walk.steps.is_none() && steps >= 2 {
-            let after = median_kurtosis(&now, n);
+            let after = median_kurtosis(&now[..n * cells], n);
             if before - after < 3.0 {
                 break;
             }
             before = after;
         }
     }
+    now.truncate(n * cells);
     let matrix = Array2::from_shape_vec((n, cells).f(), now).expect("the shape is the length");
     Ok((matrix, steps))
 }
 
+struct Flows<'a> {
+    graph: &'a Graph<'a>,
+    walk: &'a Walk,
+    share: Vec<f64>,
+}
+
+impl Flows<'_> {
+    /// Calls `add(from, share)` for each cell that passes a share of what it has to this one.
+    #[inline(always)]
+    fn towards(&self, cell: usize, mut add: impl FnMut(usize, f64)) {
+        add(cell, self.walk.self_weight * self.share[cell]);
+        for (from, weight) in self.graph.edges(cell) {
+            add(from, weight * self.share[from]);
+        }
+    }
+}
+
+/// At first a cell has something of its own sample only. `next` must be zero.
+fn first_step(flows: &Flows, samples: &[usize], sizes: &[f64], first: usize, next: &mut [f64]) {
+    for (cell, next) in (first..).zip(next.chunks_mut(sizes.len())) {
+        flows.towards(cell, |from, share| {
+            next[samples[from]] += share * sizes[samples[from]].recip();
+        });
+    }
+}
+
 simd! {
-    fn step(graph: &Graph, walk: &Walk, share: &[f64], now: &[f64], first: usize, next: &mut [f64]) {
-        let n = walk.n_samples;
+    fn step(flows: &Flows, now: &[f64], first: usize, next: &mut [f64]) {
+        let n = flows.walk.n_samples;
         for (cell, next) in (first..).zip(next.chunks_mut(n)) {
-            let stays = walk.self_weight * share[cell];
-            for (next, now) in next.iter_mut().zip(&now[cell * n..]) {
-                *next = stays * now;
-            }
-            for (from, weight) in graph.edges(cell) {
-                let flow = weight * share[from];
-                for (next, now) in next.iter_mut().zip(&now[from * n..]) {
-                    *next += flow * now;
-                }
+            for (part, next) in next.chunks_mut(LANES).enumerate() {
+                let mut sums = [0.0; LANES];
+                flows.towards(cell, #[inline(always)] |from, share| {
+                    let now = &now[from * n + part * LANES..][..LANES];
+                    for lane in 0..LANES {
+                        sums[lane] += share * now[lane];
+                    }
+                });
+                next.copy_from_slice(&sums[..next.len()]);
             }
         }
     }
