@@ -22,3 +22,16 @@ macro_rules! has_fma {
         cfg!(target_arch = "aarch64") || multiversion::target::target_cfg_f!(target_feature = "fma")
     };
 }
+
+/// Within `simd!`, the width of x86's integer vectors, or 0 if they are narrower than AVX2's.
+macro_rules! vector_bits {
+    () => {
+        if multiversion::target::target_cfg_f!(target_feature = "avx512bw") {
+            512
+        } else if multiversion::target::target_cfg_f!(target_feature = "avx2") {
+            256
+        } else {
+            0
+        }
+    };
+}

@@ -3,11 +3,14 @@
 //! An abundance matrix is column-major samples x cells, so one cell's values are adjacent.
 
 mod abundance;
+mod bytes;
 mod fuzzy;
+mod list;
 mod nmf;
 mod pca;
 mod points;
 mod search;
+mod sieve;
 
 pub use abundance::{Graph, Walk, abundance, neighbor_means};
 pub use fuzzy::{FuzzyGraph, fuzzy_graph};

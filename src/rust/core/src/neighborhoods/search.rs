@@ -4,16 +4,16 @@
 //! centre is nearer than `h + slack * r`, where `r` is that of its k-th neighbour so far. `slack`
 //! is measured on exact answers to a sample of the queries, so recall holds for any data.
 
-use std::array::from_fn;
-
 use ndarray::{Array2, ArrayView2, Axis, s};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
+use super::list::{Best, List};
 use super::points::{
-    LANES, Lanes, Panel, Points, TILE, assign, below, k_means, key, key_distance, point,
+    LANES, Lanes, Panel, Points, TILE, assign, below, k_means, key_distance, point,
     squared_distance,
 };
+use super::sieve::Sieve;
 use crate::random::stream;
 use crate::{Error, Result, Task};
 
@@ -21,7 +21,9 @@ const RECALL: f64 = 0.98;
 /// Up to this many points, the search is exact.
 const ONE_LIST: usize = 2048;
 /// The queries that visit the lists together, while those are in the cache.
-const BATCH: usize = 256;
+const BATCH: usize = 512;
+/// With fewer queries for a list, the sieve costs more than it saves.
+const SIEVED: usize = 12;
 
 /// Queries x k, nearest first.
 pub struct Neighbors {
@@ -97,50 +99,10 @@ pub fn nearest_neighbors(
     Ok(found)
 }
 
-/// The nearest points so far. It is trimmed only now and then, which is cheaper than a heap.
-struct Best {
-    keys: Vec<u64>,
-    k: usize,
-    radius: f32,
-}
-
-impl Best {
-    fn new(k: usize) -> Self {
-        Self {
-            keys: Vec::with_capacity(2 * k + LANES),
-            k,
-            radius: f32::INFINITY,
-        }
-    }
-
-    #[inline(always)]
-    fn offer(&mut self, distances: &Lanes, members: &[u32]) {
-        for lane in below(distances, &[self.radius; LANES]) {
-            self.keys.push(key(distances[lane], members[lane]));
-        }
-        if self.keys.len() >= 2 * self.k {
-            self.trim();
-        }
-    }
-
-    fn trim(&mut self) {
-        if self.keys.len() >= self.k {
-            self.radius = key_distance(*self.keys.select_nth_unstable(self.k - 1).1);
-            self.keys.truncate(self.k);
-        }
-    }
-
-    fn sorted(mut self) -> Vec<u64> {
-        self.trim();
-        self.keys.sort_unstable();
-        self.keys
-    }
-}
-
 struct Lists {
     centres: Points,
     home: Vec<usize>,
-    lists: Vec<Panel>,
+    lists: Vec<List>,
 }
 
 fn members_by_home(home: &[usize], lists: usize) -> Vec<Vec<u32>> {
@@ -163,7 +125,8 @@ impl Lists {
         k_means(points, n.min(48 * count), &mut centres, 4, task)?;
         let home = assign(points, n, &centres, task)?;
         let members = members_by_home(&home, count).into_par_iter();
-        let lists = members.map(|members| Panel::new(points, members)).collect();
+        let list = |(at, members)| List::new(points, members, point(&centres, at));
+        let lists = members.enumerate().map(list).collect();
         Ok(Self {
             centres,
             home,
@@ -221,38 +184,24 @@ impl Lists {
 }
 
 simd! {
-    /// Offers a list to the searches of `found` that are `chosen`.
-    fn scan(list: &Panel, queries: &[&[f32]], found: &mut [Best], chosen: &[usize]) {
-        for tile in chosen.chunks(TILE) {
-            let points = from_fn(|at| queries[tile[at.min(tile.len() - 1)]]);
-            for block in 0..list.blocks() {
-                let distances = list.tile(block, points, has_fma!());
-                for (&at, distances) in tile.iter().zip(&distances) {
-                    found[at].offer(distances, &list.members[block * LANES..]);
-                }
-                if tile.iter().all(|&at| found[at].radius == 0.0) {
-                    break;
-                }
-            }
-        }
-    }
-
     /// The members of `batch` that are nearer to `centre` than their limits.
-    fn within(chosen: &mut Vec<usize>, batch: &Panel, centre: &[f32], limits: &[[f32; LANES]]) {
+    fn within(chosen: &mut Vec<usize>, to_centre: &mut Vec<Lanes>, batch: &Panel, centre: &[f32], limits: &[[f32; LANES]]) {
         chosen.clear();
+        to_centre.clear();
         for (block, limits) in limits.iter().enumerate() {
             let distances = batch.distances(block, centre, has_fma!());
             chosen.extend(below(&distances, limits).map(|lane| block * LANES + lane));
+            to_centre.push(distances);
         }
     }
 }
 
 /// The best of some lists for each query.
-fn search_all(lists: &[Panel], queries: &[&[f32]], k: usize) -> Vec<Best> {
+fn search_all(lists: &[List], queries: &[&[f32]], k: usize) -> Vec<Best> {
     let mut found: Vec<Best> = queries.iter().map(|_| Best::new(k)).collect();
     let all: Vec<usize> = (0..queries.len()).collect();
     for list in lists {
-        scan(list, queries, &mut found, &all);
+        list.scan(queries, &mut found, &all);
     }
     found.iter_mut().for_each(Best::trim);
     found
@@ -285,10 +234,16 @@ fn search_batch(
         .map(|(distance, list)| (distance.to_bits(), list))
         .collect();
     others.sort_unstable();
-    let mut chosen = Vec::new();
+    let (mut chosen, mut to_centre) = (Vec::new(), Vec::new());
+    let mut sieve = Sieve::new(&queries, centre(home));
     for (_, list) in others {
-        within(&mut chosen, batch, centre(list), &limits);
-        scan(&lists.lists[list], &queries, &mut found, &chosen);
+        within(&mut chosen, &mut to_centre, batch, centre(list), &limits);
+        let own = &lists.lists[list];
+        if chosen.len() >= SIEVED {
+            own.sift(&mut sieve, &mut found, &chosen, centre(list), &to_centre);
+        } else {
+            own.scan(&queries, &mut found, &chosen);
+        }
         for &at in &chosen {
             limits[at / LANES][at % LANES] = to_home[at] + slack * found[at].radius;
         }
