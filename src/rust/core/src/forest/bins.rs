@@ -5,6 +5,8 @@ use std::array::from_fn;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
+use super::quantiles::Quantiles;
+use crate::memory::prefetch;
 use crate::{Error, Result, Task, math};
 
 pub(super) const BINS: usize = 256;
@@ -25,14 +27,12 @@ impl<'a> Binned<'a> {
         let mut codes = vec![0; x.len()];
         let columns = codes.par_chunks_mut(rows).enumerate();
         columns.with_min_len(1 + 16_384 / rows).try_for_each_init(
-            || (Vec::new(), Vec::new()),
-            |(values, sorted), (feature, codes)| {
-                values.clear();
-                values.extend(x.column(feature));
-                if !values
-                    .iter()
-                    .fold(true, |all, value: &f64| all & value.is_finite())
-                {
+            Quantiles::default,
+            |quantiles, (feature, codes)| {
+                let column = x.column(feature);
+                let column = column.as_standard_layout();
+                let values = column.as_slice().expect("the layout is standard");
+                if !all_finite(values) {
                     let column = feature + 1;
                     return Err(Error::Input(format!(
                         "Column {column} holds NA, NaN or infinite values."
@@ -41,7 +41,7 @@ impl<'a> Binned<'a> {
                 if rows <= BINS {
                     rank(values, codes);
                 } else {
-                    cut(values, sorted, codes);
+                    quantiles.cut(values, codes);
                 }
                 task.check()
             },
@@ -54,6 +54,27 @@ impl<'a> Binned<'a> {
         &self.codes[feature * self.x.nrows()..][..self.x.nrows()]
     }
 
+    /// All codes are below this.
+    #[inline(always)]
+    pub(super) fn bins(&self) -> usize {
+        self.x.nrows().min(BINS)
+    }
+
+    /// Starts to load short columns, as those of a wide matrix are seldom in the cache. It helps
+    /// only a few at a time between other work, as the processor queues few loads.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, features: &[u32]) {
+        let rows = self.x.nrows();
+        if rows <= 1024 && self.codes.len() > 1 << 20 {
+            for &feature in features {
+                let start = feature as usize * rows;
+                (start..start + rows + 63)
+                    .step_by(64)
+                    .for_each(|at| prefetch(&self.codes, at));
+            }
+        }
+    }
+
     /// Columns are read eight at a time, so that their cache misses overlap. If there are fewer
     /// `features`, the last one repeats.
     #[inline(always)]
@@ -63,6 +84,10 @@ impl<'a> Binned<'a> {
 }
 
 simd! {
+    fn all_finite(values: &[f64]) -> bool {
+        math::sum([values], |[value]| value * 0.0) == 0.0
+    }
+
     /// Counts the smaller values. For so few, all pairs at once are quicker than a sort. Those at
     /// the floor, such as a gene's zeros, need no comparing.
     fn rank(values: &[f64], codes: &mut [u8]) {
@@ -85,35 +110,5 @@ simd! {
                 codes[usize::from(row)] = count as u8;
             }
         }
-    }
-}
-
-/// An integer that sorts as the finite value does, and quicker.
-#[inline(always)]
-fn sort_key(value: f64) -> i64 {
-    // Adding zero makes the two zeros one.
-    let bits = (value + 0.0).to_bits() as i64;
-    bits ^ (bits >> 63) & i64::MAX
-}
-
-fn cut(values: &[f64], sorted: &mut Vec<i64>, codes: &mut [u8]) {
-    sorted.clear();
-    sorted.extend(values.iter().copied().map(sort_key));
-    sorted.sort_unstable();
-    let mut distinct = 1 + sorted.windows(2).filter(|pair| pair[0] != pair[1]).count();
-    // The largest value of each bin. Rows that are left share the bins that are left, so a
-    // heavy tie, such as the zeros of a gene, costs one bin only.
-    let mut tops = [i64::MAX; BINS];
-    let (mut bin, mut held, mut left) = (0, 0, sorted.len());
-    for tie in sorted.chunk_by(|left, right| left == right) {
-        held += tie.len();
-        distinct -= 1;
-        if held * (BINS - bin) >= left || distinct < BINS - bin {
-            tops[bin] = tie[0];
-            (bin, left, held) = (bin + 1, left - held, 0);
-        }
-    }
-    for (code, &value) in codes.iter_mut().zip(values) {
-        *code = tops.partition_point(|&top| top < sort_key(value)) as u8;
     }
 }

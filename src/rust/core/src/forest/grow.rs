@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::bins::{BINS, Binned};
 use super::shortlist::Shortlist;
 use super::split::{Draw, Search, Split, best_split};
+use super::thresholds::Thresholds;
 use super::{Forest, Node, Tree};
 use crate::random::{Random, stream};
 use crate::{Error, Result, Task};
@@ -114,11 +115,13 @@ struct Grower<'a, 'x> {
     draws: Vec<Draw>,
     spare: Vec<Draw>,
     features: Vec<u32>,
+    upcoming: Vec<u32>,
     shortlist: Shortlist,
     is_tried: Vec<bool>,
     counts: Vec<u32>,
     totals: Vec<u32>,
     left: Vec<u32>,
+    thresholds: Thresholds<'a>,
 }
 
 impl<'a, 'x> Grower<'a, 'x> {
@@ -128,7 +131,9 @@ impl<'a, 'x> Grower<'a, 'x> {
             options,
             draws: Vec::new(),
             spare: Vec::new(),
+            thresholds: Thresholds::default(),
             features: Vec::new(),
+            upcoming: Vec::new(),
             shortlist: Shortlist::default(),
             is_tried: vec![false; training.binned.x.ncols()],
             counts: vec![0; BINS * training.n_classes],
@@ -139,6 +144,7 @@ impl<'a, 'x> Grower<'a, 'x> {
 
     fn grow(&mut self, mut random: Random, task: &Task) -> Result<Tree> {
         self.draw_rows(&mut random);
+        self.draw_features(&mut random);
         let n_classes = self.training.n_classes;
         let mut tree = Tree {
             nodes: Vec::with_capacity(16),
@@ -168,17 +174,24 @@ impl<'a, 'x> Grower<'a, 'x> {
                 tree.nodes.push(Node::leaf(tree.nodes.len()));
                 continue;
             };
-            let (middle, threshold) = self.divide(range.clone(), split);
+            let middle = self.divide(range.clone(), split);
             tree.nodes.push(Node {
-                threshold,
+                threshold: f64::NAN,
                 feature: split.feature as u32,
                 left: queue.len() as u32,
             });
+            let children = [
+                &self.draws[range.start..middle],
+                &self.draws[middle..range.end],
+            ];
+            self.thresholds
+                .add(&mut tree.nodes, self.training.binned, split, children);
             queue.extend([
                 (range.start..middle, depth + 1),
                 (middle..range.end, depth + 1),
             ]);
         }
+        self.thresholds.set(&mut tree.nodes);
         Ok(tree)
     }
 
@@ -196,23 +209,30 @@ impl<'a, 'x> Grower<'a, 'x> {
         self.spare.resize(kept, Draw::default());
     }
 
-    fn search(&mut self, range: Range<usize>, random: &mut Random) -> Option<Split> {
+    /// Moves on to the next node's features, and draws those of the one after.
+    fn draw_features(&mut self, random: &mut Random) {
+        std::mem::swap(&mut self.features, &mut self.upcoming);
         let n_features = self.is_tried.len();
-        self.features.clear();
-        while self.features.len() < self.options.mtry.min(n_features) {
+        self.upcoming.clear();
+        while self.upcoming.len() < self.options.mtry.min(n_features) {
             let feature = random.random_range(0..n_features as u32);
             if !std::mem::replace(&mut self.is_tried[feature as usize], true) {
-                self.features.push(feature);
+                self.upcoming.push(feature);
             }
         }
-        for &feature in &self.features {
+        for &feature in &self.upcoming {
             self.is_tried[feature as usize] = false;
         }
+    }
+
+    fn search(&mut self, range: Range<usize>, random: &mut Random) -> Option<Split> {
+        self.draw_features(random);
         let search = Search {
             binned: self.training.binned,
             draws: &self.draws[range],
             totals: &self.totals,
             features: &self.features,
+            upcoming: &self.upcoming,
             min_leaf: self.options.min_leaf.max(1) as u32,
         };
         let features = self.shortlist.of(&search);
@@ -223,11 +243,9 @@ impl<'a, 'x> Grower<'a, 'x> {
         )
     }
 
-    /// Puts the left child's draws first. Returns where they end, and a threshold midway
-    /// between the two children's values.
-    fn divide(&mut self, range: Range<usize>, split: Split) -> (usize, f64) {
-        let binned = self.training.binned;
-        let codes = binned.column(split.feature);
+    /// Puts the left child's draws first, and returns where they end.
+    fn divide(&mut self, range: Range<usize>, split: Split) -> usize {
+        let codes = self.training.binned.column(split.feature);
         let draws = &mut self.draws[range.clone()];
         let (mut lefts, mut rights) = (0, 0);
         for at in 0..draws.len() {
@@ -239,21 +257,6 @@ impl<'a, 'x> Grower<'a, 'x> {
         }
         draws[lefts..].copy_from_slice(&self.spare[..rights]);
 
-        let values = binned.x.column(split.feature);
-        let value = |draw: &Draw| values[draw.row as usize];
-        let (left, right) = draws.split_at(lefts);
-        let below = left
-            .iter()
-            .map(value)
-            .fold(f64::MIN, |a, b| if b > a { b } else { a });
-        let above = right
-            .iter()
-            .map(value)
-            .fold(f64::MAX, |a, b| if b < a { b } else { a });
-        let middle = below.midpoint(above);
-        (
-            range.start + lefts,
-            if middle < above { middle } else { below },
-        )
+        range.start + lefts
     }
 }

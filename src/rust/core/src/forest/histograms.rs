@@ -1,100 +1,197 @@
 //! The best gain of each of many features in a node of middle size, from histograms that lie side
 //! by side, so that one pass over the bins serves them all.
 
-use super::bins::BINS;
+use std::ops::AddAssign;
+
+use super::bins::{BINS, Binned};
 use super::split::{Draw, Search};
 use crate::aligned::Aligned;
 
 const LANES: usize = 16;
-/// With fewer distinct rows, visiting only the bins that they fill is quicker.
-const LEAST_ROWS: usize = 24;
 /// The products of two counts are exact in single precision.
 const MOST_DRAWS: u32 = 1 << 12;
+/// With two classes and fewer draws than these bits hold, one sum serves: a side's size is in the
+/// low bits, and above them is the term of the gain that is squared.
+const SIZE_BITS: u32 = 11;
+
+/// Sums of the weights of some rows, by bin and feature. They are left at zero.
+struct Histogram<T> {
+    bins: Box<Aligned<[[T; LANES]; BINS]>>,
+    weights: Vec<(u32, T)>,
+}
+
+impl<T: Copy + Default> Default for Histogram<T> {
+    fn default() -> Self {
+        Self {
+            bins: Box::new(Aligned([[T::default(); LANES]; BINS])),
+            weights: Vec::new(),
+        }
+    }
+}
+
+impl<T: Copy + AddAssign> Histogram<T> {
+    fn tally(&mut self, binned: &Binned, features: &[u32]) {
+        for (first, eight) in [0, 8].into_iter().zip(features.chunks(8)) {
+            tally_eight(
+                binned,
+                eight,
+                &self.weights,
+                &mut self.bins.as_flattened_mut()[first..],
+            );
+        }
+    }
+}
+
+/// Out of line, as the loop needs every register.
+#[inline(never)]
+fn tally_eight<T: Copy + AddAssign>(
+    binned: &Binned,
+    features: &[u32],
+    weights: &[(u32, T)],
+    bins: &mut [T],
+) {
+    let (columns, bins) = (
+        binned.eight_columns(features),
+        &mut bins[..BINS * LANES - 8],
+    );
+    for &(row, weight) in weights {
+        for (lane, column) in columns.iter().enumerate() {
+            bins[usize::from(column[row as usize]) * LANES + lane] += weight;
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Histograms {
-    /// For each class. They are left empty.
-    counts: Vec<Aligned<[[u16; LANES]; BINS]>>,
+    packed: Option<Histogram<i32>>,
+    by_class: Vec<Histogram<u16>>,
     left: Vec<Aligned<[f32; LANES]>>,
 }
 
 impl Histograms {
     pub fn suit(search: &Search) -> bool {
-        let is_middling = search.draws.len() >= LEAST_ROWS && search.size() <= MOST_DRAWS;
-        is_middling && search.totals.len() <= 8 && search.features.len() >= LANES / 2
+        let classes = search.totals.len();
+        // With fewer distinct rows, visiting only the bins that they fill is quicker.
+        let least = if classes == 2 { 12 } else { 24 };
+        let is_middling = search.draws.len() >= least && search.size() <= MOST_DRAWS;
+        is_middling && classes <= 8 && search.features.len() >= LANES / 2
     }
 
     pub fn add_gains(&mut self, search: &Search, gains: &mut Vec<f32>) {
-        let classes = search.totals.len();
-        self.counts.resize(classes, Aligned([[0; LANES]; BINS]));
-        self.left.resize(classes, Aligned([0.0; LANES]));
-        for features in search.features.chunks(LANES) {
-            self.tally(search, features);
-            gains.extend(&best_gains(search, self)[..features.len()]);
-        }
-    }
-
-    fn tally(&mut self, search: &Search, features: &[u32]) {
-        for (first, eight) in [0, 8].into_iter().zip(features.chunks(8)) {
-            let columns = search.binned.eight_columns(eight);
-            for &Draw { row, class, count } in search.draws {
-                let counts = &mut self.counts[class as usize];
-                let bins = columns.map(|column| usize::from(column[row as usize]));
-                for (lane, bin) in bins.into_iter().enumerate() {
-                    counts[bin][(first + lane) % LANES] += count as u16;
-                }
+        match *search.totals {
+            [first, second] if first + second < 1 << SIZE_BITS => {
+                self.add_packed(search, [second as i32, -(first as i32)], gains);
             }
+            _ => self.add_by_class(search, gains),
+        }
+    }
+
+    fn add_packed(&mut self, search: &Search, excess: [i32; 2], gains: &mut Vec<f32>) {
+        let packed = self.packed.get_or_insert_default();
+        let weight = |draw: &Draw| {
+            let each = (excess[draw.class as usize] << SIZE_BITS) + 1;
+            (draw.row, draw.count as i32 * each)
+        };
+        packed.weights.clear();
+        packed.weights.extend(search.draws.iter().map(weight));
+        for (features, upcoming) in search.chunks(LANES) {
+            let (early, upcoming) = upcoming.split_at(upcoming.len() / 4);
+            search.binned.prefetch(early);
+            packed.tally(search.binned, features);
+            gains.extend(&packed_gains(search, upcoming, &mut packed.bins)[..features.len()]);
+        }
+    }
+
+    fn add_by_class(&mut self, search: &Search, gains: &mut Vec<f32>) {
+        let Self { by_class, left, .. } = self;
+        by_class.resize_with(search.totals.len(), Histogram::default);
+        left.resize(search.totals.len(), Aligned([0.0; LANES]));
+        by_class.iter_mut().for_each(|class| class.weights.clear());
+        for &Draw { row, class, count } in search.draws {
+            by_class[class as usize].weights.push((row, count as u16));
+        }
+        for (features, upcoming) in search.chunks(LANES) {
+            by_class
+                .iter_mut()
+                .for_each(|class| class.tally(search.binned, features));
+            gains.extend(&class_gains(search, upcoming, by_class, left)[..features.len()]);
         }
     }
 }
 
-simd! {
-    /// Each lane's largest gain, as `split.rs` defines it, or -1 if it has no split.
-    fn best_gains(search: &Search, histograms: &mut Histograms) -> [f32; LANES] {
-        let Histograms { counts, left } = histograms;
-        // With a length known at compile time, the running counts stay in registers.
-        match left.len() {
-            2 => scan(search, &mut counts[..2], &mut [Aligned([0.0; LANES]); 2]),
-            _ => scan(search, counts, left),
-        }
-    }
-}
-
+/// Each lane's largest `contrast / (left * right)`, where `up_to(bin)` gives the first two, or -1
+/// if it has no split. That is the gain as `split.rs` defines it.
 #[inline(always)]
-fn scan(
+fn best_gains(
     search: &Search,
-    counts: &mut [Aligned<[[u16; LANES]; BINS]>],
-    left: &mut [Aligned<[f32; LANES]>],
+    upcoming: &[u32],
+    mut up_to: impl FnMut(usize) -> [[f32; LANES]; 2],
 ) -> [f32; LANES] {
     let (size, min_leaf) = (search.size() as f32, search.min_leaf as f32);
-    let totals = &search.totals[..left.len()];
-    left.fill(Aligned([0.0; LANES]));
-    let mut best = [-1.0; LANES];
-    for bin in 0..search.binned.x.nrows().min(BINS) {
-        let (mut on_left, mut contrast) = ([0.0; LANES], [0.0; LANES]);
-        for (left, counts) in left.iter_mut().zip(&mut *counts) {
-            let counts = std::mem::take(&mut counts[bin]);
+    let bins = search.binned.bins();
+    let (mut best, mut upcoming) = ([-1.0; LANES], upcoming.chunks(1));
+    for first in (0..bins).step_by(BINS / LANES) {
+        search.binned.prefetch(upcoming.next().unwrap_or_default());
+        for bin in first..bins.min(first + BINS / LANES) {
+            let [contrast, left] = up_to(bin);
+            let mut gains = [0.0; LANES];
             for lane in 0..LANES {
-                left[lane] += f32::from(counts[lane]);
-                on_left[lane] += left[lane];
+                gains[lane] = contrast[lane] / (left[lane] * (size - left[lane]));
             }
-        }
-        for (left, &total) in left.iter().zip(totals) {
+            // An empty side gives NaN, which is never the best.
+            if search.min_leaf > 1 {
+                for lane in 0..LANES {
+                    let fits = (left[lane] >= min_leaf) & (size - left[lane] >= min_leaf);
+                    gains[lane] = if fits { gains[lane] } else { -1.0 };
+                }
+            }
             for lane in 0..LANES {
-                let excess = left[lane] * size - on_left[lane] * total as f32;
-                contrast[lane] += excess * excess;
+                best[lane] = if gains[lane] > best[lane] {
+                    gains[lane]
+                } else {
+                    best[lane]
+                };
             }
-        }
-        for lane in 0..LANES {
-            let (left, right) = (on_left[lane], size - on_left[lane]);
-            let gain = contrast[lane] / (left * right);
-            let gain = if (left >= min_leaf) & (right >= min_leaf) {
-                gain
-            } else {
-                -1.0
-            };
-            best[lane] = if gain > best[lane] { gain } else { best[lane] };
         }
     }
     std::hint::black_box(best)
+}
+
+simd! {
+    fn packed_gains(search: &Search, upcoming: &[u32], bins: &mut [[i32; LANES]; BINS]) -> [f32; LANES] {
+        let mut sums = [0; LANES];
+        best_gains(search, upcoming, #[inline(always)] |bin| {
+            let bin = std::mem::take(&mut bins[bin]);
+            let (mut contrast, mut left) = ([0.0; LANES], [0.0; LANES]);
+            for lane in 0..LANES {
+                sums[lane] += bin[lane];
+                let excess = (sums[lane] >> SIZE_BITS) as f32;
+                contrast[lane] = excess * excess;
+                left[lane] = (sums[lane] & ((1 << SIZE_BITS) - 1)) as f32;
+            }
+            [contrast, left]
+        })
+    }
+
+    fn class_gains(search: &Search, upcoming: &[u32], by_class: &mut [Histogram<u16>], left: &mut [Aligned<[f32; LANES]>]) -> [f32; LANES] {
+        let size = search.size() as f32;
+        left.fill(Aligned([0.0; LANES]));
+        best_gains(search, upcoming, #[inline(always)] |bin| {
+            let (mut on_left, mut contrast) = ([0.0; LANES], [0.0; LANES]);
+            for (left, class) in left.iter_mut().zip(&mut *by_class) {
+                let counts = std::mem::take(&mut class.bins[bin]);
+                for lane in 0..LANES {
+                    left[lane] += f32::from(counts[lane]);
+                    on_left[lane] += left[lane];
+                }
+            }
+            for (left, &total) in left.iter().zip(search.totals) {
+                for lane in 0..LANES {
+                    let excess = left[lane] * size - on_left[lane] * total as f32;
+                    contrast[lane] += excess * excess;
+                }
+            }
+            [contrast, on_left]
+        })
+    }
 }

@@ -8,11 +8,13 @@ mod grow;
 mod histograms;
 mod out_of_bag;
 mod pairs;
+mod quantiles;
 mod shap;
 mod shortlist;
 mod split;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 mod tree;
 
 use ndarray::{Array2, ArrayView2, Axis};

@@ -5,8 +5,6 @@ use super::split::{Draw, Search};
 use crate::aligned::Aligned;
 
 const LANES: usize = 64;
-/// Beyond this many distinct rows, histograms are quicker.
-const MOST_ROWS: usize = 64;
 
 /// A byte for each of `LANES` features.
 type Bytes = Aligned<[u8; LANES]>;
@@ -20,8 +18,9 @@ pub(super) struct Pairs {
 
 impl Pairs {
     pub fn suit(search: &Search) -> bool {
-        // Draws are counted in bytes.
-        let is_small = search.draws.len() <= MOST_ROWS && search.size() <= u8::MAX.into();
+        // Beyond so many distinct rows, histograms are quicker. Draws are counted in bytes.
+        let most = 6 + search.binned.bins() / 7;
+        let is_small = search.draws.len() <= most && search.size() <= u8::MAX.into();
         is_small && search.totals.len() == 2 && search.features.len() >= LANES / 4
     }
 
@@ -29,9 +28,9 @@ impl Pairs {
         search.draws.clone_into(&mut self.draws);
         self.draws.sort_unstable_by_key(|draw| draw.class);
         self.tile.resize(self.draws.len(), Aligned([0; LANES]));
-        for features in search.features.chunks(LANES) {
+        for (features, upcoming) in search.chunks(LANES) {
             self.fill_tile(search, features);
-            gains.extend(&best_gains(search, &self.draws, &self.tile)[..features.len()]);
+            gains.extend(&best_gains(search, &self.draws, &self.tile, upcoming)[..features.len()]);
         }
     }
 
@@ -65,12 +64,14 @@ fn count_left(draws: &[Draw], tile: &[Bytes], cuts: [&Bytes; 2]) -> [[u8; LANES]
 
 simd! {
     /// Each lane's largest gain, as `split.rs` defines it, or -1 if it has no split.
-    fn best_gains(search: &Search, draws: &[Draw], tile: &[Bytes]) -> [f32; LANES] {
+    fn best_gains(search: &Search, draws: &[Draw], tile: &[Bytes], upcoming: &[u32]) -> [f32; LANES] {
         let (firsts, seconds) = (search.totals[0] as f32, search.totals[1] as f32);
         let min_leaf = search.min_leaf as f32;
         let middle = draws.partition_point(|draw| draw.class == 0);
         let mut best = [-1.0; LANES];
+        let mut upcoming = upcoming.chunks(upcoming.len().div_ceil(tile.len().div_ceil(2)));
         for cuts in tile.chunks(2) {
+            search.binned.prefetch(upcoming.next().unwrap_or_default());
             let cuts = [&cuts[0], &cuts[cuts.len() - 1]];
             let of_first = count_left(&draws[..middle], &tile[..middle], cuts);
             let of_second = count_left(&draws[middle..], &tile[middle..], cuts);

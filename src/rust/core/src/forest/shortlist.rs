@@ -27,7 +27,12 @@ impl Shortlist {
             return search.features;
         }
         // The margin is far above the rounding of single precision.
-        let least = self.gains.iter().copied().fold(0.0, f32::max) * (1.0 - 1e-5);
+        let least = self
+            .gains
+            .iter()
+            .copied()
+            .fold(0.0, |a, b| if b > a { b } else { a })
+            * (1.0 - 1e-5);
         let scored = search.features.iter().zip(&self.gains);
         self.features.clear();
         self.features
@@ -51,7 +56,7 @@ mod tests {
     fn the_best_split_is_among_those_left() {
         for seed in 0..300 {
             let mut random = stream(seed, 0);
-            let rows = random.random_range(2..if seed % 2 == 0 { 85 } else { 700 });
+            let rows = random.random_range(2..[45, 85, 700, 1400][seed as usize % 4]);
             let (levels, classes) = (
                 random.random_range(1..rows + 2) as u32,
                 2 + seed as usize % 3,
@@ -71,6 +76,7 @@ mod tests {
                 draws: &draws,
                 totals: &totals,
                 features: &features,
+                upcoming: &features,
                 min_leaf: random.random_range(1..5),
             };
             let best = |features| {

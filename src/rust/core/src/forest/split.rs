@@ -26,6 +26,8 @@ pub(super) struct Search<'a, 'x> {
     /// The node's draws in each class.
     pub totals: &'a [u32],
     pub features: &'a [u32],
+    /// As many features of the next node, whose columns are fetched while this one's gains are found.
+    pub upcoming: &'a [u32],
     pub min_leaf: u32,
 }
 
@@ -33,6 +35,11 @@ impl Search<'_, '_> {
     #[inline(always)]
     pub fn size(&self) -> u32 {
         self.totals.iter().sum()
+    }
+
+    /// So many of the features, and of the upcoming ones.
+    pub fn chunks(&self, size: usize) -> impl Iterator<Item = (&[u32], &[u32])> {
+        self.features.chunks(size).zip(self.upcoming.chunks(size))
     }
 }
 
@@ -57,7 +64,16 @@ fn scan(search: &Search, counts: &mut [u32], left: &mut [u32]) -> Option<Split> 
     // Two classes have equal terms in the sum.
     let terms = if classes == 2 { 1 } else { classes };
     let (mut best, mut best_gain) = (None, -1.0);
+    // No split gains more than one that parts two classes wholly.
+    let perfect = if classes == 2 {
+        f64::from(totals[0]) * f64::from(totals[1])
+    } else {
+        f64::INFINITY
+    };
     for (turn, &feature) in search.features.iter().enumerate() {
+        if best_gain >= perfect {
+            break;
+        }
         if let Some(&ahead) = search.features.get(turn + 2) {
             warm(search.binned.column(ahead as usize));
         }
