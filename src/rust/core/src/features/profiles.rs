@@ -1,5 +1,7 @@
 use ndarray::{Array2, ArrayView2, Axis};
 
+use crate::memory::prefetch;
+
 /// A pseudobulk. NaN counts are unmeasured, which only data for prediction may be.
 pub struct Profiles<'a> {
     /// Genes x profiles, column-major.
@@ -38,5 +40,10 @@ impl<'a> Profiles<'a> {
 }
 
 pub fn gather(counts: &[f64], genes: &[usize]) -> Vec<f64> {
-    genes.iter().map(|&gene| counts[gene]).collect()
+    let count = |&gene: &usize| {
+        // A page ahead, as the processor's own guesses stop at the end of one.
+        prefetch(counts, gene + 512);
+        counts[gene]
+    };
+    genes.iter().map(count).collect()
 }

@@ -163,7 +163,8 @@ impl<'a> TypeSelection<'a> {
         });
         let stabilized = self.counts.iter().zip(&sizes).map(|(counts, size)| {
             let inverse = size.recip();
-            let mut values: Vec<f64> = kept.iter().map(|&gene| counts[gene] * inverse).collect();
+            let mut values = gather(counts, kept);
+            values.iter_mut().for_each(|value| *value *= inverse);
             stabilizer.apply(&mut values);
             values
         });
