@@ -6,15 +6,19 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::quantiles::Quantiles;
-use crate::memory::prefetch;
 use crate::{Error, Result, Task, math};
 
 pub(super) const BINS: usize = 256;
+/// The bytes of a cache line.
+pub(super) const LINE: usize = 64;
 
 /// A column with up to 256 distinct values loses nothing. Others are cut at 255 quantiles.
 pub struct Binned<'a> {
     pub(super) x: ArrayView2<'a, f64>,
     codes: Vec<u8>,
+    /// Where the first column starts, and the step to the next: none touches more lines than it must.
+    start: usize,
+    stride: usize,
 }
 
 impl<'a> Binned<'a> {
@@ -24,8 +28,12 @@ impl<'a> Binned<'a> {
         if x.is_empty() {
             return Err(Error::Input("A forest needs rows and columns.".into()));
         }
-        let mut codes = vec![0; x.len()];
-        let columns = codes.par_chunks_mut(rows).enumerate();
+        let stride = rows.next_multiple_of(LINE).min(rows.next_power_of_two());
+        let mut codes = vec![0; stride * x.ncols() + LINE];
+        let start = codes.as_ptr().addr().wrapping_neg() % LINE;
+        let columns = codes[start..][..stride * x.ncols()]
+            .par_chunks_mut(stride)
+            .enumerate();
         columns.with_min_len(1 + 16_384 / rows).try_for_each_init(
             Quantiles::default,
             |quantiles, (feature, codes)| {
@@ -39,40 +47,30 @@ impl<'a> Binned<'a> {
                     )));
                 }
                 if rows <= BINS {
-                    rank(values, codes);
+                    rank(values, &mut codes[..rows]);
                 } else {
-                    quantiles.cut(values, codes);
+                    quantiles.cut(values, &mut codes[..rows]);
                 }
                 task.check()
             },
         )?;
-        Ok(Self { x, codes })
+        Ok(Self {
+            x,
+            codes,
+            start,
+            stride,
+        })
     }
 
     #[inline(always)]
     pub(super) fn column(&self, feature: usize) -> &[u8] {
-        &self.codes[feature * self.x.nrows()..][..self.x.nrows()]
+        &self.codes[self.start + feature * self.stride..][..self.x.nrows()]
     }
 
     /// All codes are below this.
     #[inline(always)]
     pub(super) fn bins(&self) -> usize {
         self.x.nrows().min(BINS)
-    }
-
-    /// Starts to load short columns, as those of a wide matrix are seldom in the cache. It helps
-    /// only a few at a time between other work, as the processor queues few loads.
-    #[inline(always)]
-    pub(super) fn prefetch(&self, features: &[u32]) {
-        let rows = self.x.nrows();
-        if rows <= 1024 && self.codes.len() > 1 << 20 {
-            for &feature in features {
-                let start = feature as usize * rows;
-                (start..start + rows + 63)
-                    .step_by(64)
-                    .for_each(|at| prefetch(&self.codes, at));
-            }
-        }
     }
 
     /// Columns are read eight at a time, so that their cache misses overlap. If there are fewer

@@ -12,6 +12,7 @@ use super::bins::{BINS, Binned};
 use super::shortlist::Shortlist;
 use super::split::{Draw, Search, Split, best_split};
 use super::thresholds::Thresholds;
+use super::upcoming::Upcoming;
 use super::{Forest, Node, Tree};
 use crate::random::{Random, stream};
 use crate::{Error, Result, Task};
@@ -115,7 +116,7 @@ struct Grower<'a, 'x> {
     draws: Vec<Draw>,
     spare: Vec<Draw>,
     features: Vec<u32>,
-    upcoming: Vec<u32>,
+    upcoming: Upcoming,
     shortlist: Shortlist,
     is_tried: Vec<bool>,
     counts: Vec<u32>,
@@ -133,7 +134,7 @@ impl<'a, 'x> Grower<'a, 'x> {
             spare: Vec::new(),
             thresholds: Thresholds::default(),
             features: Vec::new(),
-            upcoming: Vec::new(),
+            upcoming: Upcoming::default(),
             shortlist: Shortlist::default(),
             is_tried: vec![false; training.binned.x.ncols()],
             counts: vec![0; BINS * training.n_classes],
@@ -169,7 +170,10 @@ impl<'a, 'x> Grower<'a, 'x> {
             let may_split = !self.totals.contains(&size)
                 && size as usize >= 2 * self.options.min_leaf
                 && self.options.max_depth.is_none_or(|most| depth < most);
-            let split = may_split.then(|| self.search(range.clone(), &mut random));
+            let split = may_split.then(|| {
+                self.look_ahead(&queue[tree.nodes.len()..]);
+                self.search(range.clone(), &mut random)
+            });
             let Some(split) = split.flatten() else {
                 tree.nodes.push(Node::leaf(tree.nodes.len()));
                 continue;
@@ -209,18 +213,28 @@ impl<'a, 'x> Grower<'a, 'x> {
         self.spare.resize(kept, Draw::default());
     }
 
+    /// The next node to be split is probably the next mixed one, or else a child of the first.
+    fn look_ahead(&mut self, queue: &[(Range<usize>, usize)]) {
+        let draws = |node: &(Range<usize>, usize)| &self.draws[node.0.clone()];
+        let is_mixed = |draws: &&[Draw]| draws.iter().any(|draw| draw.class != draws[0].class);
+        let next = queue[1..].iter().take(8).map(draws).find(is_mixed);
+        self.upcoming
+            .set_rows(self.training.binned, next.unwrap_or(draws(&queue[0])));
+    }
+
     /// Moves on to the next node's features, and draws those of the one after.
     fn draw_features(&mut self, random: &mut Random) {
-        std::mem::swap(&mut self.features, &mut self.upcoming);
+        let upcoming = &mut self.upcoming.features;
+        std::mem::swap(&mut self.features, upcoming);
         let n_features = self.is_tried.len();
-        self.upcoming.clear();
-        while self.upcoming.len() < self.options.mtry.min(n_features) {
+        upcoming.clear();
+        while upcoming.len() < self.options.mtry.min(n_features) {
             let feature = random.random_range(0..n_features as u32);
             if !std::mem::replace(&mut self.is_tried[feature as usize], true) {
-                self.upcoming.push(feature);
+                upcoming.push(feature);
             }
         }
-        for &feature in &self.upcoming {
+        for &feature in &*upcoming {
             self.is_tried[feature as usize] = false;
         }
     }

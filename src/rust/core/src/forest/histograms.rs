@@ -96,7 +96,7 @@ impl Histograms {
         packed.weights.extend(search.draws.iter().map(weight));
         for (features, upcoming) in search.chunks(LANES) {
             let (early, upcoming) = upcoming.split_at(upcoming.len() / 4);
-            search.binned.prefetch(early);
+            search.fetch(early);
             packed.tally(search.binned, features);
             gains.extend(&packed_gains(search, upcoming, &mut packed.bins)[..features.len()]);
         }
@@ -131,7 +131,7 @@ fn best_gains(
     let bins = search.binned.bins();
     let (mut best, mut upcoming) = ([-1.0; LANES], upcoming.chunks(1));
     for first in (0..bins).step_by(BINS / LANES) {
-        search.binned.prefetch(upcoming.next().unwrap_or_default());
+        search.fetch(upcoming.next().unwrap_or_default());
         for bin in first..bins.min(first + BINS / LANES) {
             let [contrast, left] = up_to(bin);
             let mut gains = [0.0; LANES];

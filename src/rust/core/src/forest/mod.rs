@@ -16,6 +16,7 @@ mod split;
 mod tests;
 mod thresholds;
 mod tree;
+mod upcoming;
 
 use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;

@@ -71,7 +71,7 @@ simd! {
         let mut best = [-1.0; LANES];
         let mut upcoming = upcoming.chunks(upcoming.len().div_ceil(tile.len().div_ceil(2)));
         for cuts in tile.chunks(2) {
-            search.binned.prefetch(upcoming.next().unwrap_or_default());
+            search.fetch(upcoming.next().unwrap_or_default());
             let cuts = [&cuts[0], &cuts[cuts.len() - 1]];
             let of_first = count_left(&draws[..middle], &tile[..middle], cuts);
             let of_second = count_left(&draws[middle..], &tile[middle..], cuts);

@@ -48,6 +48,7 @@ mod tests {
 
     use super::super::bins::{BINS, Binned};
     use super::super::split::{Draw, best_split};
+    use super::super::upcoming::Upcoming;
     use super::*;
     use crate::Task;
     use crate::random::stream;
@@ -71,12 +72,14 @@ mod tests {
             };
             let draws: Vec<Draw> = (0..rows as u32).map(draw).collect();
             let features: Vec<u32> = (0..150).collect();
+            let mut upcoming = Upcoming::default();
+            upcoming.features.clone_from(&features);
             let search = Search {
                 binned: &binned,
                 draws: &draws,
                 totals: &totals,
                 features: &features,
-                upcoming: &features,
+                upcoming: &upcoming,
                 min_leaf: random.random_range(1..5),
             };
             let best = |features| {

@@ -4,6 +4,7 @@
 //! decrease in Gini impurity is proportional to `sum_k (l_k n - l n_k)^2 / (l (n - l))`.
 
 use super::bins::{BINS, Binned};
+use super::upcoming::Upcoming;
 
 /// A row of the bootstrap sample, and how often it was drawn.
 #[derive(Clone, Copy, Default)]
@@ -26,8 +27,8 @@ pub(super) struct Search<'a, 'x> {
     /// The node's draws in each class.
     pub totals: &'a [u32],
     pub features: &'a [u32],
-    /// As many features of the next node, whose columns are fetched while this one's gains are found.
-    pub upcoming: &'a [u32],
+    /// It has as many features, and they are fetched while this node's gains are found.
+    pub upcoming: &'a Upcoming,
     pub min_leaf: u32,
 }
 
@@ -37,9 +38,16 @@ impl Search<'_, '_> {
         self.totals.iter().sum()
     }
 
+    #[inline(always)]
+    pub fn fetch(&self, upcoming: &[u32]) {
+        self.upcoming.fetch(self.binned, upcoming);
+    }
+
     /// So many of the features, and of the upcoming ones.
     pub fn chunks(&self, size: usize) -> impl Iterator<Item = (&[u32], &[u32])> {
-        self.features.chunks(size).zip(self.upcoming.chunks(size))
+        self.features
+            .chunks(size)
+            .zip(self.upcoming.features.chunks(size))
     }
 }
 
