@@ -64,6 +64,7 @@ scale_up("cells", c(900, 30000, 300000), quote({
   "test-neighborhoods command" = on_cells("test-neighborhoods", input = rds)
 ))
 
+# The neighbour search by itself, which users meet only within the functions above.
 # Variances that fall off, as those of principal components do, and the hardest case: none do.
 scale_up("points", c(1000, 30000, 300000), quote({
   flat <- matrix(rnorm(n * 20), n)
