@@ -16,7 +16,7 @@ pub(super) const LINE: usize = 64;
 pub struct Binned<'a> {
     pub(super) x: ArrayView2<'a, f64>,
     codes: Vec<u8>,
-    /// Where the first column starts, and the step to the next: none touches more lines than it must.
+    /// The first column's place and the step to the next, such that each spans the fewest lines.
     start: usize,
     stride: usize,
 }

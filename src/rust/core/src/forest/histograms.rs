@@ -158,7 +158,11 @@ fn best_gains(
 }
 
 simd! {
-    fn packed_gains(search: &Search, upcoming: &[u32], bins: &mut [[i32; LANES]; BINS]) -> [f32; LANES] {
+    fn packed_gains(
+        search: &Search,
+        upcoming: &[u32],
+        bins: &mut [[i32; LANES]; BINS],
+    ) -> [f32; LANES] {
         let mut sums = [0; LANES];
         best_gains(search, upcoming, #[inline(always)] |bin| {
             let bin = std::mem::take(&mut bins[bin]);
@@ -173,7 +177,12 @@ simd! {
         })
     }
 
-    fn class_gains(search: &Search, upcoming: &[u32], by_class: &mut [Histogram<u16>], left: &mut [Aligned<[f32; LANES]>]) -> [f32; LANES] {
+    fn class_gains(
+        search: &Search,
+        upcoming: &[u32],
+        by_class: &mut [Histogram<u16>],
+        left: &mut [Aligned<[f32; LANES]>],
+    ) -> [f32; LANES] {
         let size = search.size() as f32;
         left.fill(Aligned([0.0; LANES]));
         best_gains(search, upcoming, #[inline(always)] |bin| {

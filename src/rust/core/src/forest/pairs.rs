@@ -64,7 +64,12 @@ fn count_left(draws: &[Draw], tile: &[Bytes], cuts: [&Bytes; 2]) -> [[u8; LANES]
 
 simd! {
     /// Each lane's largest gain, as `split.rs` defines it, or -1 if it has no split.
-    fn best_gains(search: &Search, draws: &[Draw], tile: &[Bytes], upcoming: &[u32]) -> [f32; LANES] {
+    fn best_gains(
+        search: &Search,
+        draws: &[Draw],
+        tile: &[Bytes],
+        upcoming: &[u32],
+    ) -> [f32; LANES] {
         let (firsts, seconds) = (search.totals[0] as f32, search.totals[1] as f32);
         let min_leaf = search.min_leaf as f32;
         let middle = draws.partition_point(|draw| draw.class == 0);

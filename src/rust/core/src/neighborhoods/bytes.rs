@@ -7,7 +7,7 @@ use crate::aligned::Aligned;
 /// The largest byte. Two products of such a one with twice that still fit 16 bits.
 const MOST: i8 = 90;
 
-/// Two dimensions of a block of points, with `MOST` added, as the processor wants one side unsigned.
+/// Two dimensions of a block of points, plus `MOST`, as the processor wants one side unsigned.
 type Block = Aligned<[[u8; 2]; LANES]>;
 pub(super) type Sums = Aligned<[i16; LANES]>;
 

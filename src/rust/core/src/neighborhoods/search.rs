@@ -184,8 +184,14 @@ impl Lists {
 }
 
 simd! {
-    /// The members of `batch` that are nearer to `centre` than their limits.
-    fn within(chosen: &mut Vec<usize>, to_centre: &mut Vec<Lanes>, batch: &Panel, centre: &[f32], limits: &[[f32; LANES]]) {
+    /// The members of `batch` that are nearer to `centre` than their limits, and all distances.
+    fn within(
+        chosen: &mut Vec<usize>,
+        to_centre: &mut Vec<Lanes>,
+        batch: &Panel,
+        centre: &[f32],
+        limits: &[[f32; LANES]],
+    ) {
         chosen.clear();
         to_centre.clear();
         for (block, limits) in limits.iter().enumerate() {
