@@ -26,13 +26,10 @@ impl Shortlist {
         } else {
             return search.features;
         }
+        // Quicker than `f32::max`, and no gain is NaN.
+        let larger = |most: f32, &gain: &f32| if gain > most { gain } else { most };
         // The margin is far above the rounding of single precision.
-        let least = self
-            .gains
-            .iter()
-            .copied()
-            .fold(0.0, |a, b| if b > a { b } else { a })
-            * (1.0 - 1e-5);
+        let least = self.gains.iter().fold(0.0, larger) * (1.0 - 1e-5);
         let scored = search.features.iter().zip(&self.gains);
         self.features.clear();
         self.features

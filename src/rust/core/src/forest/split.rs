@@ -78,13 +78,15 @@ fn scan(search: &Search, counts: &mut [u32], left: &mut [u32]) -> Option<Split> 
     } else {
         f64::INFINITY
     };
-    for (turn, &feature) in search.features.iter().enumerate() {
+    for (&feature, upcoming) in search
+        .features
+        .iter()
+        .zip(search.upcoming.features.chunks(1))
+    {
         if best_gain >= perfect {
             break;
         }
-        if let Some(&ahead) = search.features.get(turn + 2) {
-            warm(search.binned.column(ahead as usize));
-        }
+        search.fetch(upcoming);
         let feature = feature as usize;
         let filled = tally(search.draws, search.binned.column(feature), counts, classes);
         left.fill(0);
@@ -134,14 +136,4 @@ fn tally(draws: &[Draw], codes: &[u8], counts: &mut [u32], classes: usize) -> [u
         filled[bin / 64] |= 1 << (bin % 64);
     }
     filled
-}
-
-/// Starts to load a short column, as those of a wide matrix are seldom in the cache.
-#[inline(always)]
-fn warm(codes: &[u8]) {
-    if codes.len() <= 1024 {
-        for line in codes.iter().step_by(64) {
-            std::hint::black_box(*line);
-        }
-    }
 }

@@ -241,12 +241,13 @@ fn search_batch(
         .collect();
     others.sort_unstable();
     let (mut chosen, mut to_centre) = (Vec::new(), Vec::new());
-    let mut sieve = Sieve::new(&queries, centre(home));
+    let mut sieve = None;
     for (_, list) in others {
         within(&mut chosen, &mut to_centre, batch, centre(list), &limits);
         let own = &lists.lists[list];
         if chosen.len() >= SIEVED {
-            own.sift(&mut sieve, &mut found, &chosen, centre(list), &to_centre);
+            let sieve = sieve.get_or_insert_with(|| Sieve::new(&queries, centre(home)));
+            own.sift(sieve, &mut found, &chosen, centre(list), &to_centre);
         } else {
             own.scan(&queries, &mut found, &chosen);
         }
