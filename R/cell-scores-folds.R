@@ -20,21 +20,26 @@ deal_cells <- function(study, cells, k, by, announce = FALSE) {
   fold[sample]
 }
 
-# The forest's matrices for training and held-out cells. With folds over cells, all folds share
-# the latent features in `settings$shared`.
-fold_matrices <- function(study, train, test, settings) {
+cell_fold <- function(k, cells, fold) {
+  list(train = cells[fold != k], test = cells[fold == k])
+}
+
+# Adds the forest's matrices `x` to each fold. Folds over cells all use `settings$shared`.
+with_matrices <- function(study, folds, settings) {
   latent <- if (settings$folds_by == "cell") {
-    lapply(list(train = train, test = test), function(rows) settings$shared[rows, , drop = FALSE])
+    lapply(folds, function(fold) {
+      lapply(fold[c("train", "test")], function(rows) settings$shared[rows, , drop = FALSE])
+    })
   } else {
-    learn_latent(study, train, test, settings)
+    learn_latent(study, folds, settings)
   }
   sample <- as.integer(study$sample)
-  groups <- interaction_groups(study$interactions, unique(sample[train]))
-  list(
-    train = cell_design(latent$train, groups, sample[train]),
-    test = cell_design(latent$test, groups, sample[test]),
-    n_latent = ncol(latent$train)
-  )
+  Map(folds, latent, f = function(fold, latent) {
+    groups <- interaction_groups(study$interactions, unique(sample[fold$train]))
+    fold$x <- Map(function(x, cells) cell_design(x, groups, sample[cells]), latent, fold[names(latent)])
+    fold$n_latent <- ncol(latent$train)
+    fold
+  })
 }
 
 # The usual settings of a forest, and then others at random, with each leaf size in turn since that
@@ -56,71 +61,92 @@ forest_growth <- function(candidate, x, trees) {
   )
 }
 
-grow_forests <- function(study, train, x, candidates, trees, threads) {
-  seed <- draw_seed()
-  growths <- lapply(seq_len(nrow(candidates)), function(i) {
-    c(forest_growth(candidates[i, ], x, trees), seed = seed)
+#' Grows a forest for each of a fold's `candidates`, and applies it to the fold's test cells
+#' @returns For each fold and candidate, a `Scored` of core/src/cell_scores.rs.
+#' @noRd
+score_with_forests <- function(study, folds, trees, shap, threads, label) {
+  jobs <- lapply(folds, function(fold) {
+    seed <- draw_seed()
+    growths <- lapply(seq_len(nrow(fold$candidates)), function(i) {
+      c(forest_growth(fold$candidates[i, ], fold$x$train, trees), seed = seed)
+    })
+    list(
+      classes = zero_based(study$classes)[study$sample[fold$train]],
+      n_classes = nlevels(study$classes), weights = cell_weights(study, fold$train),
+      growths = growths, shap = shap
+    )
   })
-  engine(
-    rs_forest_trees, x, zero_based(study$classes)[study$sample[train]], cell_weights(study, train),
-    list(n_classes = nlevels(study$classes), growths = growths),
-    threads = threads
-  )
+  x <- as.list(unlist(lapply(folds, `[[`, "x"), recursive = FALSE))
+  engine(rs_score_cells, x, jobs, threads = threads, label = label)
 }
 
-# The candidate with the least Brier score in inner folds, each with latent features of its own.
-tune_forest <- function(study, cells, settings) {
-  candidates <- forest_candidates(settings$tune)
-  if (settings$tune == 1) {
-    return(candidates)
-  }
-  cells <- thin_cells(cells, study$sample, 15000)
+# Leaves each fold the candidate with the least Brier score in inner folds, which have latent
+# features of their own.
+tune_forests <- function(study, folds, settings) {
   settings$batches <- NULL
-  fold <- deal_cells(study, cells, 3, settings$folds_by)
-  classes <- study$classes[study$sample[cells]]
-  loss <- held_out_rows(fold, function(k) {
-    held <- fold == k
-    if (!has_all_classes(study, cells[!held])) {
-      return(matrix(0, sum(held), nrow(candidates)))
-    }
-    x <- fold_matrices(study, cells[!held], cells[held], settings)
-    forests <- grow_forests(study, cells[!held], x$train, candidates, 30, settings$threads)
-    vapply(forests, FUN.VALUE = double(sum(held)), function(forest) {
-      predicted <- engine(rs_forest_predict, forest, x$test, threads = settings$threads)
-      sample_brier(predicted, classes[held])
-    })
+  inner <- lapply(seq_along(folds), function(outer) {
+    cells <- thin_cells(folds[[outer]]$train, study$sample, 15000)
+    fold <- deal_cells(study, cells, 3, settings$folds_by)
+    parts <- lapply(unique(fold), cell_fold, cells, fold)
+    parts <- Filter(function(part) has_all_classes(study, part$train), parts)
+    lapply(parts, c, folds[[outer]][c("n_latent", "candidates")], outer = outer)
   })
-  scores <- score_settings(loss, cell_weights(study, cells), as.integer(study$sample)[cells])
-  candidates[choose_setting(scores$score, scores$std_error, "best"), ]
+  inner <- with_matrices(study, do.call(c, inner), settings)
+  scored <- score_with_forests(study, inner, 30, FALSE, settings$threads, "Tuning forests")
+  outer <- vapply(inner, `[[`, 0L, "outer")
+  for (at in split(seq_along(inner), outer)) {
+    cells <- unlist(lapply(inner[at], `[[`, "test"))
+    loss <- do.call(rbind, Map(inner[at], scored[at], f = function(part, forests) {
+      classes <- study$classes[study$sample[part$test]]
+      do.call(cbind, lapply(forests, function(forest) {
+        sample_brier(matrix(forest$probabilities, length(classes)), classes)
+      }))
+    }))
+    scores <- score_settings(loss, cell_weights(study, cells), as.integer(study$sample)[cells])
+    best <- choose_setting(scores$score, scores$std_error, "best")
+    folds[[outer[at[1]]]]$candidates <- inner[[at[1]]]$candidates[best, ]
+  }
+  folds
 }
 
 has_all_classes <- function(study, cells) {
   all(tabulate(study$classes[study$sample[cells]], nlevels(study$classes)) > 0)
 }
 
-score_fold <- function(study, train, test, settings) {
-  train <- thin_cells(labelled_cells(study, train), study$sample, settings$max_cells)
-  x <- fold_matrices(study, train, test, settings)
-  settings$n_latent <- x$n_latent
-  chosen <- tune_forest(study, train, settings)
-  forest <- grow_forests(study, train, x$train, chosen, settings$trees, settings$threads)[[1]]
-  roots <- cumsum(forest$size) - forest$size + 1
-  fold <- list(
-    cells = test,
-    probabilities = engine(rs_forest_predict, forest, x$test, threads = settings$threads),
-    base = rowMeans(matrix(forest$shares, forest$n_classes)[, roots, drop = FALSE]),
-    forest = c(n_latent = x$n_latent, forest_growth(chosen, x$train, settings$trees))
+score_folds <- function(study, folds, settings) {
+  folds <- lapply(folds, function(fold) {
+    fold$train <- thin_cells(labelled_cells(study, fold$train), study$sample, settings$max_cells)
+    c(fold, list(candidates = forest_candidates(settings$tune)))
+  })
+  folds <- with_matrices(study, folds, settings)
+  if (settings$tune > 1) folds <- tune_forests(study, folds, settings)
+  # A fold with no usable inner fold takes the usual settings, which come first.
+  folds <- lapply(folds, function(fold) replace(fold, "candidates", list(fold$candidates[1, ])))
+  scored <- score_with_forests(
+    study, folds, settings$trees, settings$shap, settings$threads, "Scoring cells"
+  )
+  Map(describe_fold, folds, lapply(scored, `[[`, 1), list(study), list(settings))
+}
+
+describe_fold <- function(fold, scored, study, settings) {
+  x <- fold$x$train
+  result <- list(
+    cells = fold$test, base = scored$base,
+    probabilities = matrix(scored$probabilities, length(fold$test)),
+    forest = c(
+      fold[c("repetition", "fold", "n_latent")], forest_growth(fold$candidates, x, settings$trees)
+    )
   )
   if (settings$shap) {
-    anchors <- evenly(length(train), 5000)
-    fold$anchors <- list(
-      cells = train[anchors], latent = x$train[anchors, seq_len(x$n_latent), drop = FALSE]
+    anchors <- evenly(nrow(x), 5000)
+    result$anchors <- list(
+      cells = fold$train[anchors], latent = x[anchors, seq_len(fold$n_latent), drop = FALSE]
     )
-    shap <- tree_shap(forest, x$test, settings$threads)
-    fold$terms <- lapply(attr(x$train, "terms"), `[`, shap$groups)
-    fold$shap <- shap$values[, , explained_classes(study), drop = FALSE]
+    result$terms <- attr(x, "terms")
+    shap <- array(scored$shap, c(dim(fold$x$test), nlevels(study$classes)))
+    result$shap <- shap[, , explained_classes(study), drop = FALSE]
   }
-  fold
+  result
 }
 
 # Of two classes only the positive one is explained, as the other mirrors it.
@@ -128,75 +154,22 @@ explained_classes <- function(study) {
   if (nlevels(study$classes) == 2) 2L else seq_len(nlevels(study$classes))
 }
 
-# Every fold of every repeat, each with its `repetition` and `fold`.
-score_folds <- function(study, settings) {
+# Every fold of every repeat. As many are scored together as have some 500 MB of matrices.
+score_repeats <- function(study, settings) {
   cells <- which(!is.na(study$sample))
-  cli::cli_progress_bar("Scoring cells", total = settings$repeats * settings$folds)
-  folds <- list()
-  for (repetition in seq_len(settings$repeats)) {
-    fold <- deal_cells(study, cells, settings$folds, settings$folds_by, announce = repetition == 1)
-    for (held in sort(unique(fold))) {
-      scored <- score_fold(study, cells[fold != held], cells[fold == held], settings)
-      folds <- c(folds, list(c(scored, repetition = repetition, fold = held)))
-      cli::cli_progress_update()
-    }
-  }
-  folds
-}
-
-# Latent features of all cells, learned from all donors. No donor-held-out forest sees them.
-shared_latent <- function(study, settings) {
-  train <- thin_cells(labelled_cells(study), study$sample, settings$max_cells)
-  others <- seq_along(study$sample)[-train]
-  latent <- learn_latent(study, train, others, settings)
-  shared <- rbind(latent$train, latent$test)[order(c(train, others)), , drop = FALSE]
-  colnames(shared) <- paste0("latent_", seq_len(ncol(shared)))
-  shared
-}
-
-#' Pair a fold's latent features with the shared ones, most correlated first
-#' @returns For each of the fold's features, its `partner` and the size of their `correlation`.
-#' @noRd
-align_latent <- function(own, shared) {
-  unit <- function(x) {
-    x <- sweep(x, 2, colMeans(x))
-    sweep(x, 2, pmax(sqrt(colSums(x^2)), 1e-300), "/")
-  }
-  similar <- abs(crossprod(unit(own), unit(shared)))
-  # A feature that is left over joins the one that it is most like.
-  partner <- max.col(similar, "first")
-  open <- similar
-  for (turn in seq_len(min(dim(similar)))) {
-    pair <- arrayInd(which.max(open), dim(open))
-    partner[pair[1]] <- pair[2]
-    open[pair[1], ] <- open[, pair[2]] <- -1
-  }
-  list(partner = partner, correlation = similar[cbind(seq_along(partner), partner)])
-}
-
-#' @returns `shap` (cells x terms x classes), the mean over repeats, and the `alignment`.
-#' @noRd
-pool_shap <- function(folds, shared, study, repeats) {
-  k <- ncol(shared)
-  names <- colnames(shared)
-  variables <- names(study$interactions)
-  terms <- c(names, unlist(lapply(variables, function(name) c(name, paste0(names, ":", name)))))
-  classes <- levels(study$classes)[explained_classes(study)]
-  shap <- array(0, c(nrow(shared), length(terms), length(classes)), list(NULL, terms, classes))
-  pairs <- list()
-  for (fold in folds) {
-    pair <- align_latent(fold$anchors$latent, shared[fold$anchors$cells, , drop = FALSE])
-    term <- c(0, pair$partner)[fold$terms$latent + 1] +
-      (k + 1) * match(fold$terms$variable, variables, 0)
-    for (column in seq_along(term)) {
-      shap[fold$cells, term[column], ] <- shap[fold$cells, term[column], ] +
-        fold$shap[, column, ] / repeats
-    }
-    pairs <- c(pairs, list(tibble::as_tibble(pair)))
-  }
-  shap[is.na(study$sample), , ] <- NA
-  pairs <- bind_tables(pairs)
-  correlation <- tapply(pairs$correlation, factor(pairs$partner, seq_len(k)), mean)
-  alignment <- tibble::tibble(feature = names, correlation = as.vector(correlation))
-  list(shap = shap, alignment = alignment)
+  dealt <- lapply(seq_len(settings$repeats), function(repetition) {
+    deal_cells(study, cells, settings$folds, settings$folds_by, announce = repetition == 1)
+  })
+  numbers <- lapply(dealt, function(fold) sort(unique(fold)))
+  plan <- cbind(repetition = rep(seq_along(dealt), lengths(numbers)), fold = unlist(numbers))
+  groups <- sum(vapply(interaction_groups(study$interactions, TRUE), nlevels, 0L))
+  rows <- min(length(cells), settings$max_cells + length(cells) / settings$folds) + 45000
+  together <- ceiling(6e7 / rows / (settings$n_latent %||% 10) / (1 + groups))
+  batches <- split(seq_len(nrow(plan)), (seq_len(nrow(plan)) - 1) %/% together)
+  do.call(c, lapply(unname(batches), function(batch) {
+    folds <- lapply(batch, function(i) {
+      c(cell_fold(plan[i, "fold"], cells, dealt[[plan[i, "repetition"]]]), as.list(plan[i, ]))
+    })
+    score_folds(study, folds, settings)
+  }))
 }

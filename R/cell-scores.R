@@ -169,16 +169,16 @@ label_study <- function(study, settings, sketch, call) {
 cross_validate_cells <- function(study, settings) {
   by_cell <- settings$folds_by == "cell"
   by_donor <- replace(settings, c("folds_by", "shap"), list("donor", settings$shap && !by_cell))
-  folds <- score_folds(study, by_donor)
+  folds <- score_repeats(study, by_donor)
   pooled <- pool_scores(folds, study, settings$repeats)
   performance <- donor_performance(pooled$scores, study)
   shared <- if (by_cell) settings$shared <- shared_latent(study, settings)
   if (by_cell) {
-    folds <- score_folds(study, settings)
+    folds <- score_repeats(study, settings)
     pooled <- pool_scores(folds, study, settings$repeats)
   }
   predicted <- max.col(pooled$probabilities, "first")
-  forests <- lapply(folds, function(fold) list2DF(c(fold[c("repetition", "fold")], fold$forest)))
+  forests <- lapply(folds, function(fold) list2DF(fold$forest))
   result <- c(performance, list(
     columns = score_columns(pooled$scores, predicted), probabilities = pooled$probabilities,
     forests = bind_tables(forests)

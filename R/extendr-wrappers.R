@@ -14,13 +14,17 @@ rs_gather_cells <- function(block, rows, types, places, shape, control) .Call(wr
 
 rs_run_trials <- function(counts, classes, trials, settings, control) .Call(wrap__rs_run_trials, counts, classes, trials, settings, control)
 
+rs_learn_latent <- function(x, samples, folds, settings, control) .Call(wrap__rs_learn_latent, x, samples, folds, settings, control)
+
+rs_extend_latent <- function(x, features, folds, settings, control) .Call(wrap__rs_extend_latent, x, features, folds, settings, control)
+
+rs_score_cells <- function(x, jobs, control) .Call(wrap__rs_score_cells, x, jobs, control)
+
 rs_test_genes <- function(counts, design, control) .Call(wrap__rs_test_genes, counts, design, control)
 
 rs_stabilize <- function(counts, control) .Call(wrap__rs_stabilize, counts, control)
 
 rs_forest_fit <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_fit, x, classes, weights, settings, control)
-
-rs_forest_trees <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_trees, x, classes, weights, settings, control)
 
 rs_forest_predict <- function(forest, x, control) .Call(wrap__rs_forest_predict, forest, x, control)
 
@@ -68,8 +72,6 @@ rs_neighbors <- function(reference, queries, k, control) .Call(wrap__rs_neighbor
 
 rs_fuzzy_graph <- function(points, k, control) .Call(wrap__rs_fuzzy_graph, points, k, control)
 
-rs_neighbor_means <- function(features, index, control) .Call(wrap__rs_neighbor_means, features, index, control)
-
 rs_neighbor_medians <- function(points, index, control) .Call(wrap__rs_neighbor_medians, points, index, control)
 
 rs_fit_counts <- function(counts, design, dispersions, adjusted, control) .Call(wrap__rs_fit_counts, counts, design, dispersions, adjusted, control)
@@ -81,10 +83,6 @@ rs_principal_axes <- function(x, k, standardize, covariates, control) .Call(wrap
 rs_project_columns <- function(x, directions, standardize, covariates, control) .Call(wrap__rs_project_columns, x, directions, standardize, covariates, control)
 
 rs_exceedances <- function(x, covariates, null, largest, control) .Call(wrap__rs_exceedances, x, covariates, null, largest, control)
-
-rs_nmf <- function(x, rank, seed, control) .Call(wrap__rs_nmf, x, rank, seed, control)
-
-rs_nmf_rank <- function(x, most, seed, control) .Call(wrap__rs_nmf_rank, x, most, seed, control)
 
 rs_zero_matrix <- function(row_names, columns, control) .Call(wrap__rs_zero_matrix, row_names, columns, control)
 

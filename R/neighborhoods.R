@@ -6,12 +6,6 @@ find_neighbors <- function(reference, k, threads, queries = NULL) {
   engine(rs_neighbors, reference, queries, min(k, nrow(reference)), threads = threads)
 }
 
-# Each cell points to its neighbours and itself, with weight 1.
-directed_graph <- function(embedding, k, threads) {
-  index <- find_neighbors(embedding, k, threads)
-  list(pointers = nrow(index) * 0:ncol(index), neighbors = index)
-}
-
 # With UMAP's symmetric weights.
 fuzzy_graph <- function(embedding, k, threads) {
   engine(rs_fuzzy_graph, embedding, min(k, nrow(embedding)), threads = threads)
@@ -31,38 +25,27 @@ neighborhood_abundance <- function(graph, sample, threads, steps = NULL, self_we
   engine(rs_abundance, graph, zero_based(match(sample, present)), walk, threads = threads)
 }
 
-# Cells x features.
-latent_features <- function(abundance, settings) {
-  threads <- settings$threads
-  if (settings$latent == "pca") {
-    k <- min(settings$n_latent %||% 10, nrow(abundance) - 1)
-    axes <- engine(rs_principal_axes, abundance, k, TRUE, NULL, threads = threads)
-    return(engine(rs_project_columns, abundance, axes, TRUE, NULL, threads = threads))
-  }
-  rank <- settings$n_latent %||% engine(
-    rs_nmf_rank, abundance[, evenly(ncol(abundance), 1000), drop = FALSE],
-    min(12, nrow(abundance)), draw_seed(),
-    threads = threads
-  )
-  factors <- engine(rs_nmf, abundance, min(rank, nrow(abundance)), draw_seed(), threads = threads)
-  # Abundances are near 1 / cells, so this brings the factors near 1.
-  factors * ncol(abundance)
-}
-
-#' Latent features that are learned from the cells `train` alone
-#' @returns `train`, and `test`: for each of those cells, the mean over its nearest training cells.
+#' Each fold's latent features, learned from its training cells
+#' @param folds Each has `train` and `test` cells, and may have its own `n_latent`.
+#' @returns For each fold, a `train` and a `test` matrix of cells x features.
 #' @noRd
-learn_latent <- function(study, train, test, settings) {
-  threads <- settings$threads
-  reference <- study$embedding[train, , drop = FALSE]
-  sample <- as.integer(study$sample)[train]
-  graph <- directed_graph(reference, settings$neighbors, threads)
-  abundance <- neighborhood_abundance(graph, sample, threads, settings$steps)
-  features <- latent_features(abundance$values, settings)
-  if (length(settings$batches) > 0) features <- harmonize(features, settings$batches, sample)
-  queries <- study$embedding[test, , drop = FALSE]
-  index <- find_neighbors(reference, settings$neighbors, threads, queries)
-  list(train = features, test = engine(rs_neighbor_means, features, index, threads = threads))
+learn_latent <- function(study, folds, settings) {
+  sent <- lapply(folds, function(fold) {
+    list(
+      training = zero_based(fold$train), held_out = zero_based(fold$test),
+      n_latent = fold$n_latent %||% settings$n_latent, seed = draw_seed()
+    )
+  })
+  in_engine <- function(binding, values, label) {
+    method <- list(latent = settings$latent, neighbors = settings$neighbors, steps = settings$steps)
+    engine(binding, study$embedding, values, sent, method, threads = settings$threads, label = label)
+  }
+  sample <- as.integer(study$sample)
+  train <- in_engine(rs_learn_latent, zero_based(sample), "Learning neighbourhoods")
+  train <- Map(train, folds, f = function(features, fold) {
+    harmonize(features, settings$batches, sample[fold$train])
+  })
+  Map(list, train = train, test = in_engine(rs_extend_latent, train, "Placing held-out cells"))
 }
 
 harmonize <- function(features, batches, sample) {

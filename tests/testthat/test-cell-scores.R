@@ -67,7 +67,7 @@ test_that("nothing of a held-out donor reaches its fold's model", {
   if (is_installed("harmony")) settings$batches <- list(study$samples$sex)
   predicted <- function(study) {
     set.seed(1)
-    fold <- score_fold(study, which(!held), which(held), settings)
+    fold <- score_folds(study, list(list(train = which(!held), test = which(held))), settings)[[1]]
     fold$probabilities[cells$sample[held] == "D01", ]
   }
   changed <- study

@@ -28,7 +28,8 @@ test_that("abundances and the stopping rule equal cna's", {
   check("nam_directed_steps4", 4, "nam_graph_directed")
   check("nam_auto_b", 6, sample = "sample_b", auto = TRUE)
   abundance <- check("nam_auto", 3, auto = TRUE)
-  features <- latent_features(abundance, list(latent = "pca", n_latent = 5, threads = 2))
+  axes <- engine(rs_principal_axes, abundance, 5L, TRUE, NULL)
+  features <- engine(rs_project_columns, abundance, axes, TRUE, NULL)
   unit <- sweep(features, 2, sqrt(colSums(features^2)), "/")
   expected <- as.matrix(cell_fixture("nam_auto_pcs"))
   expect_lt(max(abs(sweep(unit, 2, sign(colSums(unit * expected)), "*") - expected)), 1e-10)
@@ -42,7 +43,7 @@ test_that("both graphs equal scanpy's", {
   expect_identical(ours[1:2], theirs[1:2])
   expect_lt(max(abs(ours$weights - theirs$weights)), 1e-5)
   expect_equal(
-    c(apply(directed_graph(points, 8, 2)$neighbors, 2, sort)),
+    c(apply(find_neighbors(points, 8, 2), 2, sort)),
     matrix_graph(fixture_graph("nam_graph_directed"))$neighbors
   )
 })
@@ -70,13 +71,26 @@ test_that("a duplicate is its own first neighbour, and its others favour no samp
   expect_setequal(index[-1, 1] %/% 2500, 0:1)
 })
 
-test_that("NMF finds planted factors and their number", {
-  set.seed(2)
-  weights <- diag(4)[rep(1:4, 100), ] + runif(1600, 0, 0.1)
-  abundance <- matrix(rexp(80)^2, 20) %*% t(weights)
-  features <- latent_features(abundance, list(latent = "nmf", threads = 2))
-  expect_equal(ncol(features), 4)
-  expect_gt(min(apply(cor(features, weights), 2, max)), 0.98)
+test_that("each fold's latent features equal those of plain R, for training and held-out cells", {
+  cohort <- simulate_cohort(40, n_genes = 4, n_cell_types = 4, n_cells = 20, seed = 1)
+  study <- list(embedding = cohort$embedding, sample = factor(cohort$cell_data$sample))
+  folds <- lapply(0:2, cell_fold, seq_along(study$sample), as.integer(study$sample) %% 3)
+  settings <- list(latent = "pca", n_latent = 3, neighbors = 10, steps = 2, threads = 2)
+  found <- learn_latent(study, folds, settings)
+  for (i in seq_along(folds)) {
+    train <- study$embedding[folds[[i]]$train, ]
+    near <- function(points) {
+      t(apply(exact_neighbors(train, points, 10) + 1, 2, tabulate, nbins = nrow(train)))
+    }
+    step <- proportions(near(train) + diag(nrow(train)), 2)
+    start <- proportions(model.matrix(~ 0 + droplevels(study$sample[folds[[i]]$train])), 2)
+    z <- scale(t(step %*% step %*% start))
+    expected <- crossprod(z, svd(z)$u[, 1:3])
+    expected <- sweep(expected, 2, sign(colSums(expected * found[[i]]$train)), "*")
+    expect_equal(found[[i]]$train, expected, ignore_attr = TRUE)
+    held_out <- near(study$embedding[folds[[i]]$test, ]) %*% expected / 10
+    expect_equal(found[[i]]$test, held_out, ignore_attr = TRUE)
+  }
 })
 
 test_that("the association test equals cna's", {

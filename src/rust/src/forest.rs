@@ -41,32 +41,6 @@ fn rs_forest_fit(x: Robj, classes: Robj, weights: &[f64], settings: List, contro
     })
 }
 
-// Only the trees, for each of several settings.
-#[extendr]
-fn rs_forest_trees(
-    x: Robj,
-    classes: &[i32],
-    weights: &[f64],
-    settings: List,
-    control: List,
-) -> Robj {
-    respond(|| {
-        let x = matrix(&x)?;
-        let n_classes = options(&field(&settings, "n_classes")?)?;
-        let growths: Vec<Options> = options(&field(&settings, "growths")?)?;
-        let classes = codes(classes, n_classes)?;
-        let forests: Vec<Forest> = run(&control, |task| {
-            let binned = Binned::new(x, task)?;
-            let training = Training::new(&binned, &classes, n_classes, Some(weights))?;
-            growths
-                .iter()
-                .map(|growth| training.fit(growth, task))
-                .collect()
-        })?;
-        Ok(List::from_values(forests.iter().map(to_r)))
-    })
-}
-
 #[extendr]
 fn rs_forest_predict(forest: Robj, x: Robj, control: List) -> Robj {
     respond(|| {
@@ -107,7 +81,6 @@ fn rs_forest_shap(forest: Robj, x: Robj, groups: &[i32], all_groups: bool, contr
 extendr_module! {
     mod forest;
     fn rs_forest_fit;
-    fn rs_forest_trees;
     fn rs_forest_predict;
     fn rs_forest_shap;
 }

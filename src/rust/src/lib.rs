@@ -8,6 +8,7 @@ mod serialize;
 
 mod blueprint;
 mod cell_ranking;
+mod cell_scores;
 mod counts;
 mod evidence;
 mod expression;
@@ -27,6 +28,7 @@ extendr_module! {
     use evidence;
     use expression;
     use cell_ranking;
+    use cell_scores;
     use counts;
     use forest;
     use hdf5;

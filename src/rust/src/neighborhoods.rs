@@ -1,15 +1,16 @@
 use cellverdict_core::Result;
 use cellverdict_core::counts::design::Design;
 use cellverdict_core::neighborhoods::{
-    Columns, CountModel, Graph, RandomWalk, abundance, choose_rank, fit_counts, fuzzy_graph,
-    nearest_neighbors, neighbor_means, neighbor_medians, nmf,
+    Columns, CountModel, Graph, RandomWalk, abundance, fit_counts, fuzzy_graph, nearest_neighbors,
+    neighbor_medians,
 };
 use extendr_api::prelude::*;
 use ndarray::{ArrayView2, ShapeBuilder};
 
 use crate::bridge::{respond, run};
 use crate::convert::{
-    codes, doubles, field, integers, matrix, options, r_matrix, shape, to_r, unexpected,
+    blank_matrix, cells_of, codes, doubles, field, integers, matrix, options, r_matrix, shape,
+    to_r, unexpected,
 };
 
 fn optional_matrix(value: &Robj) -> Result<Option<ArrayView2<'_, f64>>> {
@@ -46,16 +47,6 @@ fn rs_fuzzy_graph(points: Robj, k: usize, control: List) -> Robj {
             pointers = graph.pointers,
             neighbors = graph.indices,
             weights = graph.values
-        ))
-    })
-}
-
-#[extendr]
-fn rs_neighbor_means(features: Robj, index: Robj, control: List) -> Robj {
-    respond(|| {
-        let (features, index) = (matrix(&features)?, positions(&index)?);
-        Ok(r_matrix(
-            run(&control, |task| neighbor_means(features, index, task))?.view(),
         ))
     })
 }
@@ -118,11 +109,12 @@ fn rs_abundance(graph: List, samples: &[i32], walk: Robj, control: List) -> Robj
             indices: integers(&parts[1])?,
             values: parts[2].as_real_slice(),
         };
-        let (values, steps) = run(&control, |task| abundance(&graph, &samples, &walk, task))?;
-        Ok(list!(
-            values = r_matrix(values.view()),
-            steps = steps as i32
-        ))
+        let mut values = blank_matrix(walk.n_samples, samples.len());
+        let cells = cells_of(&mut values);
+        let steps = run(&control, |task| {
+            abundance(&graph, &samples, &walk, cells, task)
+        })?;
+        Ok(list!(values = values, steps = steps as i32))
     })
 }
 
@@ -167,37 +159,14 @@ fn rs_exceedances(x: Robj, covariates: Robj, null: Robj, largest: f64, control: 
     })
 }
 
-#[extendr]
-fn rs_nmf(x: Robj, rank: i32, seed: i32, control: List) -> Robj {
-    respond(|| {
-        let x = matrix(&x)?;
-        Ok(r_matrix(
-            run(&control, |task| nmf(x, rank as usize, seed as u64, task))?.view(),
-        ))
-    })
-}
-
-#[extendr]
-fn rs_nmf_rank(x: Robj, most: i32, seed: i32, control: List) -> Robj {
-    respond(|| {
-        let x = matrix(&x)?;
-        Ok(run(&control, |task| {
-            choose_rank(x, 2..=most as usize, seed as u64, task)
-        })? as i32)
-    })
-}
-
 extendr_module! {
     mod neighborhoods;
     fn rs_neighbors;
     fn rs_fuzzy_graph;
-    fn rs_neighbor_means;
     fn rs_neighbor_medians;
     fn rs_fit_counts;
     fn rs_abundance;
     fn rs_principal_axes;
     fn rs_project_columns;
     fn rs_exceedances;
-    fn rs_nmf;
-    fn rs_nmf_rank;
 }

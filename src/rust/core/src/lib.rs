@@ -18,6 +18,7 @@ mod task;
 pub mod block;
 pub mod blueprint;
 pub mod cell_ranking;
+pub mod cell_scores;
 pub mod counts;
 pub mod evidence;
 pub mod expression;

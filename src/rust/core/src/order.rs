@@ -1,5 +1,13 @@
 //! Order statistics of values that are not negative. They reorder their input.
 
+/// Each value once.
+pub fn ascending(values: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut distinct: Vec<usize> = values.collect();
+    distinct.sort_unstable();
+    distinct.dedup();
+    distinct
+}
+
 /// The values at two neighbouring ranks, from 0. Doubles that are not negative order like their
 /// bits.
 fn ranked_pair(values: &mut [f64], low: usize, high: usize) -> (f64, f64) {

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::{Forest, Tree};
 use crate::aligned::Aligned;
+use crate::order::ascending;
 use crate::{Result, Task};
 
 const LANES: usize = 32;
@@ -110,13 +111,6 @@ impl Forest {
         });
         Ok(())
     }
-}
-
-fn ascending(values: impl Iterator<Item = usize>) -> Vec<usize> {
-    let mut distinct: Vec<usize> = values.collect();
-    distinct.sort_unstable();
-    distinct.dedup();
-    distinct
 }
 
 /// The link from a split to one child.

@@ -1,22 +1,37 @@
 //! The neighbourhood abundance matrix: where each sample's cells end up after a random walk.
 
-use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder};
+use ndarray::{ArrayViewMut2, Axis};
 use rayon::prelude::*;
 use serde::Deserialize;
 
+use crate::math::sum;
 use crate::order::quantile;
-use crate::sparse::SparseView;
+use crate::sparse::{SparseMatrix, SparseView};
 use crate::{Error, Result, Task};
 
 /// A column for each row of an adjacency matrix `A`. Without values, every edge weighs 1.
 pub type Graph<'a> = SparseView<'a, Option<&'a [f64]>>;
 
 impl Graph<'_> {
-    #[inline(always)]
     fn edges(&self, cell: usize) -> impl Iterator<Item = (usize, f64)> {
         let weight = |at: usize| self.values.map_or(1.0, |weights| weights[at]);
         self.range(cell)
             .map(move |at| (self.indices[at] as usize, weight(at)))
+    }
+
+    /// The cells in an order that keeps neighbours near each other.
+    fn breadth_first(&self) -> Vec<usize> {
+        let (mut order, mut seen) = (Vec::new(), vec![false; self.n_rows]);
+        let mut unseen = |cell: &usize| !std::mem::replace(&mut seen[*cell], true);
+        let mut starts = 0..self.n_rows;
+        for turn in 0..self.n_rows {
+            if turn == order.len() {
+                order.extend(starts.find(&mut unseen));
+            }
+            let neighbors = self.edges(order[turn]).map(|(cell, _)| cell);
+            order.extend(neighbors.filter(&mut unseen));
+        }
+        order
     }
 }
 
@@ -28,138 +43,113 @@ pub struct RandomWalk {
     pub steps: Option<usize>,
 }
 
-const CELLS: usize = 1024;
-/// The samples that are summed at once. The last ones run on into the next cell's, or into padding.
-const LANES: usize = 16;
+const CELLS: usize = 256;
+const BAND: usize = 16;
 
-/// The abundance matrix, in which each sample sums to 1, and the number of steps. A step is
+/// One cell's abundances of a few samples. The samples walk band by band, so that the cells'
+/// values stay in the cache however many samples there are.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Band([f64; BAND]);
+
+/// Fills `values`, in which each sample then sums to 1, and returns the number of steps. A step is
 /// `Q <- (A + w I) diag(1 / g) Q`, where `g` holds the column sums of `A + w I`.
 pub fn abundance(
     graph: &Graph,
     samples: &[usize],
     walk: &RandomWalk,
+    mut values: ArrayViewMut2<f64>,
     task: &Task,
-) -> Result<(Array2<f64>, usize)> {
+) -> Result<usize> {
     let (n, cells) = (walk.n_samples, samples.len());
     if graph.pointers.len() != cells + 1 {
         return Err(Error::Internal("a graph does not fit its cells".into()));
     }
-    let mut outflow = vec![walk.self_weight; cells];
+    let order = graph.breadth_first();
+    let mut place = vec![0; cells];
+    (0..cells).for_each(|at| place[order[at]] = at);
+    let flows = flows(graph, walk.self_weight, &order, &place);
     let mut sizes = vec![0.0; n];
-    for (cell, &sample) in samples.iter().enumerate() {
-        graph
-            .edges(cell)
-            .for_each(|(to, weight)| outflow[to] += weight);
-        sizes[sample] += 1.0;
+    samples.iter().for_each(|&sample| sizes[sample] += 1.0);
+    let blank = |_| vec![Band::default(); cells];
+    let mut bands: Vec<_> = (0..n.div_ceil(BAND)).into_par_iter().map(blank).collect();
+    for (&sample, &at) in samples.iter().zip(&place) {
+        bands[sample / BAND][at].0[sample % BAND] = 1.0 / sizes[sample];
     }
-    let flows = Flows {
-        graph,
-        walk,
-        share: outflow.iter().map(|total| 1.0 / total).collect(),
-    };
-    let (mut now, mut next) = (vec![0.0; n * cells + LANES], vec![0.0; n * cells + LANES]);
-    let (mut steps, mut before) = (0, f64::INFINITY);
+    let (mut next, mut steps, mut before) = (blank(0), 0, f64::INFINITY);
     while steps < walk.steps.unwrap_or(15) {
-        let chunks = next[..n * cells].par_chunks_mut(n * CELLS).enumerate();
-        chunks.try_for_each(|(chunk, next)| {
-            match steps {
-                0 => first_step(&flows, samples, &sizes, chunk * CELLS, next),
-                _ => step(&flows, &now, chunk * CELLS, next),
-            }
-            task.check()
-        })?;
-        std::mem::swap(&mut now, &mut next);
+        for now in &mut bands {
+            let chunks = next.par_chunks_mut(CELLS).enumerate();
+            chunks.for_each(|(chunk, next)| step(&flows.view(), now, chunk * CELLS, next));
+            std::mem::swap(now, &mut next);
+            task.check()?;
+        }
         steps += 1;
         if walk.steps.is_none() && steps >= 2 {
-            let after = median_kurtosis(&now[..n * cells], n);
+            let after = median_kurtosis(&bands, n);
             if before - after < 3.0 {
                 break;
             }
             before = after;
         }
     }
-    now.truncate(n * cells);
-    let matrix = Array2::from_shape_vec((n, cells).f(), now).expect("the shape is the length");
-    Ok((matrix, steps))
+    let columns = values.axis_iter_mut(Axis(1)).into_par_iter().zip(place);
+    columns.for_each(|(mut column, at)| {
+        gather(column.as_slice_mut().expect("column-major"), &bands, at);
+    });
+    Ok(steps)
 }
 
-struct Flows<'a> {
-    graph: &'a Graph<'a>,
-    walk: &'a RandomWalk,
-    share: Vec<f64>,
-}
-
-impl Flows<'_> {
-    /// Calls `add(from, share)` for each cell that passes a share of what it has to this one.
-    #[inline(always)]
-    fn towards(&self, cell: usize, mut add: impl FnMut(usize, f64)) {
-        add(cell, self.walk.self_weight * self.share[cell]);
-        for (from, weight) in self.graph.edges(cell) {
-            add(from, weight * self.share[from]);
-        }
+/// A column for each cell of `order`: the cells that pass it a share of what they have.
+fn flows(graph: &Graph, self_weight: f64, order: &[usize], place: &[usize]) -> SparseMatrix {
+    let mut outflow = vec![self_weight; order.len()];
+    for (to, weight) in (0..order.len()).flat_map(|cell| graph.edges(cell)) {
+        outflow[to] += weight;
     }
-}
-
-/// At first a cell has something of its own sample only. `next` must be zero.
-fn first_step(flows: &Flows, samples: &[usize], sizes: &[f64], first: usize, next: &mut [f64]) {
-    for (cell, next) in (first..).zip(next.chunks_mut(sizes.len())) {
-        flows.towards(cell, |from, share| {
-            next[samples[from]] += share * sizes[samples[from]].recip();
-        });
+    let mut flows = SparseMatrix::new(order.len(), order.len() + graph.indices.len());
+    for &cell in order {
+        let edges = std::iter::once((cell, self_weight)).chain(graph.edges(cell));
+        flows.push_column(edges.map(|(from, weight)| (place[from] as i32, weight / outflow[from])));
     }
+    flows
 }
 
 #[apply(simd!)]
-fn step(flows: &Flows, now: &[f64], first: usize, next: &mut [f64]) {
-    let n = flows.walk.n_samples;
-    for (cell, next) in (first..).zip(next.chunks_mut(n)) {
-        for (part, next) in next.chunks_mut(LANES).enumerate() {
-            let mut sums = [0.0; LANES];
-            flows.towards(
-                cell,
-                #[inline(always)]
-                |from, share| {
-                    let now = &now[from * n + part * LANES..][..LANES];
-                    for lane in 0..LANES {
-                        sums[lane] += share * now[lane];
-                    }
-                },
-            );
-            next.copy_from_slice(&sums[..next.len()]);
+fn step(flows: &SparseView, now: &[Band], first: usize, next: &mut [Band]) {
+    for (cell, next) in (first..).zip(next) {
+        let mut sums = [0.0; BAND];
+        for (from, share) in flows.entries(cell) {
+            for (sum, value) in sums.iter_mut().zip(&now[from].0) {
+                *sum += share * value;
+            }
         }
+        *next = Band(sums);
     }
 }
 
-fn median_kurtosis(abundance: &[f64], n: usize) -> f64 {
-    let kurtosis = |values: &[f64]| {
-        let mean = values.iter().sum::<f64>() / n as f64;
-        let squares = values.iter().map(|value| (value - mean) * (value - mean));
-        let (second, fourth) = squares.fold((0.0, 0.0), |sums, x| (sums.0 + x, sums.1 + x * x));
-        if second > 0.0 {
-            n as f64 * fourth / (second * second)
-        } else {
-            1.0
-        }
+#[inline(always)]
+fn gather(values: &mut [f64], bands: &[Vec<Band>], cell: usize) {
+    for (values, band) in values.chunks_mut(BAND).zip(bands) {
+        values.copy_from_slice(&band[cell].0[..values.len()]);
+    }
+}
+
+fn median_kurtosis(bands: &[Vec<Band>], n: usize) -> f64 {
+    let of_cell = |values: &mut Vec<f64>, cell| {
+        gather(values, bands, cell);
+        kurtosis(values)
     };
-    let mut all: Vec<f64> = abundance.par_chunks(n).map(kurtosis).collect();
+    let cells = (0..bands[0].len()).into_par_iter();
+    let mut all: Vec<f64> = cells.map_init(|| vec![0.0; n], of_cell).collect();
     quantile(&mut all, 0.5).unwrap_or(1.0)
 }
 
-/// For each column of `neighbors`, the mean of those rows of `features`.
-pub fn neighbor_means(
-    features: ArrayView2<f64>,
-    neighbors: ArrayView2<i32>,
-    task: &Task,
-) -> Result<Array2<f64>> {
-    let features = features.as_standard_layout();
-    let mut means = Array2::zeros((neighbors.ncols(), features.ncols()));
-    let rows = means.axis_iter_mut(Axis(0)).into_par_iter().enumerate();
-    rows.try_for_each(|(cell, mut mean)| {
-        for &neighbor in neighbors.column(cell) {
-            mean += &features.row(neighbor as usize);
-        }
-        mean /= neighbors.nrows() as f64;
-        task.check()
-    })?;
-    Ok(means)
+#[apply(simd!)]
+fn kurtosis(values: &[f64]) -> f64 {
+    let mean = sum([values], |[x]| x) / values.len() as f64;
+    let second = sum([values], |[x]| (x - mean).powi(2));
+    match second > 0.0 {
+        true => values.len() as f64 * sum([values], |[x]| (x - mean).powi(4)) / second.powi(2),
+        false => 1.0,
+    }
 }

@@ -4,6 +4,7 @@
 
 mod abundance;
 mod fuzzy;
+pub mod latent;
 mod list;
 mod milo;
 mod nmf;
@@ -11,9 +12,8 @@ mod pca;
 mod points;
 mod search;
 
-pub use abundance::{Graph, RandomWalk, abundance, neighbor_means};
+pub use abundance::{Graph, RandomWalk, abundance};
 pub use fuzzy::fuzzy_graph;
 pub use milo::{CountFits, CountModel, fit_counts, neighbor_medians};
-pub use nmf::{choose_rank, nmf};
 pub use pca::{Columns, Exceedances};
 pub use search::{Neighbors, nearest_neighbors};

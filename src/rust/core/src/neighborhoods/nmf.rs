@@ -141,3 +141,25 @@ fn silhouette(distances: &Array2<f32>, cluster: &[usize], clusters: usize) -> f3
         .filter(|width| !width.is_nan());
     widths.sum::<f32>() / cluster.len() as f32
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn planted_factors_and_their_number_are_found() {
+        let (mut random, task) = (stream(2, 0), Task::default());
+        let planted = |(cell, factor)| f64::from(cell % 4 == factor) + 0.1 * random.random::<f64>();
+        let weights = Array2::from_shape_fn((400, 4), planted);
+        let parts = Array2::from_shape_fn((4, 20), |_| random.random::<f64>().ln().powi(2));
+        let cells = weights.dot(&parts);
+        assert_eq!(choose_rank(cells.t(), 2..=12, 1, &task).unwrap(), 4);
+        let standard =
+            |x: Array2<f64>| (&x - x.mean_axis(Axis(0)).unwrap()) / x.std_axis(Axis(0), 0.0);
+        let found = standard(nmf(cells.t(), 4, 1, &task).unwrap());
+        let correlations = standard(weights).t().dot(&found) / 400.0;
+        for of_factor in correlations.rows() {
+            assert!(of_factor.iter().any(|&correlation| correlation > 0.98));
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Products with a matrix that has a column for each cell, standardised a chunk at a time.
 
 use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatRef, Par, Side};
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
@@ -105,7 +106,9 @@ impl<'a> Columns<'a> {
             let mut gram = Mat::zeros(n, n);
             for chunk in (part..self.chunks()).step_by(PARTS) {
                 let z = self.chunk(chunk, task)?;
-                matmul(&mut gram, Accum::Add, &z, z.transpose(), 1.0, Par::Seq);
+                let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+                let (add, zt) = (Accum::Add, z.transpose());
+                triangular::matmul(&mut gram, lower, add, &z, whole, zt, whole, 1.0, Par::Seq);
             }
             Ok(gram)
         });
