@@ -30,3 +30,12 @@ test_that("one cohort needs two classes of three donors", {
   data$meta$class <- c("a", "b", "c")
   expect_refusal(one_cohort_panel(data), "needs two classes")
 })
+
+test_that("a small cohort gives a panel, though a fold then has one control or none", {
+  for (n in c(6, 8, 12, 18)) {
+    panel <- one_cohort_panel(log_studies(matrix(2, 3), n = n))
+    expect_equal(nrow(panel$predictions), n)
+    expect_false(anyNA(panel$validation$accuracy_with_controls))
+    expect_gt(glance(panel)$accuracy, 0.6)
+  }
+})
