@@ -56,23 +56,20 @@ report_donor_design <- function(comparison) {
 #' What the tests of genes and of gene sets read
 #' @param min_cells As in `arrange_profiles()`.
 #' @noRd
-compared_profiles <- function(pb, classes, min_cells) {
+compared_profiles <- function(pb, classes, min_cells, threads) {
   profiles <- arrange_profiles(pb, min_cells)
   profiles$layout[is.na(classes), ] <- -1L
   if (is_gene_subset(pb)) profiles$totals <- library_sizes(pb)
+  profiles$maxima <- engine(rs_column_maxima, pb$counts, threads = threads)
   profiles
 }
 
-#' One cell type's `design` and, unless that has a fault, what is tested under it
-#' @returns Also the number of `profiles`; the `genes` that all of them measure, as positions; their
-#'   `values`, with a column for each unit; and the units' `totals`, if those are of more genes.
-#' @noRd
-cell_type_units <- function(profiles, type, comparison) {
+# One cell type's `new_units()` and its number of `profiles`. Its design may be only a `fault`.
+cell_type_units <- function(type, profiles, comparison) {
   columns <- profiles$layout[, type] + 1L
   present <- which(columns > 0)
-  measured <- measured_counts(profiles$counts, columns[present])
-  is_counts <- profiles$values == "counts"
-  filled <- if (!is_counts) {
+  measured <- measured_counts(profiles, columns[present])
+  filled <- if (profiles$values != "counts") {
     rep(length(measured$genes) > 0, length(present))
   } else if (is.null(profiles$totals)) {
     measured$filled
@@ -80,17 +77,13 @@ cell_type_units <- function(profiles, type, comparison) {
     profiles$totals[columns[present]] > 0
   }
   design <- donor_design(comparison, present[filled])
-  units <- list(design = design, profiles = sum(filled), genes = measured$genes)
   if (!is.null(design$fault)) {
-    return(units)
+    return(list(design = design, profiles = sum(filled)))
   }
-  design <- units$design <- absorb_levels(design)
-  values <- take_columns(measured$counts, match(design$samples, present))
-  units$values <- (if (is_counts) unit_sums else unit_means)(values, design$unit)
-  if (!is.null(profiles$totals)) {
-    units$totals <- as.double(rowsum(profiles$totals[columns[design$samples]], design$unit))
-  }
-  units
+  design <- absorb_levels(design)
+  columns <- columns[design$samples]
+  totals <- if (!is.null(profiles$totals)) as.double(rowsum(profiles$totals[columns], design$unit))
+  c(new_units(design, measured$genes, columns, totals), profiles = sum(filled))
 }
 
 #' Says which cell types could not be tested, and fails if none could

@@ -20,9 +20,13 @@ rs_extend_latent <- function(x, features, folds, settings, control) .Call(wrap__
 
 rs_score_cells <- function(x, jobs, control) .Call(wrap__rs_score_cells, x, jobs, control)
 
-rs_test_genes <- function(counts, design, control) .Call(wrap__rs_test_genes, counts, design, control)
+rs_wald_tests <- function(profiles, jobs, control) .Call(wrap__rs_wald_tests, profiles, jobs, control)
 
-rs_stabilize <- function(counts, control) .Call(wrap__rs_stabilize, counts, control)
+rs_linear_tests <- function(profiles, jobs, control) .Call(wrap__rs_linear_tests, profiles, jobs, control)
+
+rs_class_moments <- function(profiles, jobs, control) .Call(wrap__rs_class_moments, profiles, jobs, control)
+
+rs_column_maxima <- function(values, control) .Call(wrap__rs_column_maxima, values, control)
 
 rs_forest_fit <- function(x, classes, weights, settings, control) .Call(wrap__rs_forest_fit, x, classes, weights, settings, control)
 
@@ -41,8 +45,6 @@ rs_next_hdf5_block <- function(open, control) .Call(wrap__rs_next_hdf5_block, op
 rs_add_hdf5_blocks <- function(totals, open, rows, columns, control) .Call(wrap__rs_add_hdf5_blocks, totals, open, rows, columns, control)
 
 rs_close_hdf5_matrix <- function(open) .Call(wrap__rs_close_hdf5_matrix, open)
-
-rs_linear_tests <- function(values, design, control) .Call(wrap__rs_linear_tests, values, design, control)
 
 rs_model_to_json <- function(model, control) .Call(wrap__rs_model_to_json, model, control)
 

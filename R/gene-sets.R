@@ -57,14 +57,13 @@ test_gene_sets <- function(pb, outcome, sets, covariates = NULL, ..., reference 
   members <- set_members(read_gene_sets(sets, pb$genes, call), pb$genes, min_genes, call)
   classes <- tested_classes(pb, outcome, reference, positive, call)
   comparison <- checked_comparison(pb, classes, covariates, call)
-  profiles <- compared_profiles(pb, classes, min_cells)
+  profiles <- compared_profiles(pb, classes, min_cells, threads)
   shuffles <- shuffled_samples(comparison, pb$samples$sample)
   results <- lapply(seq_along(profiles$cell_types), function(type) {
-    units <- cell_type_units(profiles, type, comparison)
+    units <- cell_type_units(type, profiles, comparison)
     fit <- if (is.null(units$design$fault)) {
-      filter <- if (!is_logged(pb)) expression_filter(units$design, min_count)
       outcomes <- shuffled_columns(shuffles, comparison, units$design)
-      fit_gene_sets(units, members, filter, outcomes, min_genes, threads, call)
+      fit_gene_sets(pb, units, members, outcomes, min_count, min_genes, threads, call)
     }
     list(
       tests = set_table(fit, rownames(members), profiles$cell_types[type], classes, units$design),
@@ -109,18 +108,21 @@ set_members <- function(sets, genes, min_genes, call) {
 }
 
 #' @returns The `sets` that have enough genes; their `statistic` and whether it `is_up`, for each
-#'   tested column; the `n_genes` of all sets; and the `best` of the scores' `linear_fit()`.
+#'   tested column; the `n_genes` of all sets; and the `best` of the scores' `linear_fits()`.
 #' @noRd
-fit_gene_sets <- function(units, members, filter, outcomes, min_genes, threads, call) {
-  genes <- linear_fit(units, filter, keep_residuals = TRUE, threads = threads, call = call)
+fit_gene_sets <- function(pb, units, members, outcomes, min_count, min_genes, threads, call) {
+  if (is_logged(pb)) min_count <- NULL
+  genes <- linear_fits(pb$counts, list(units), min_count, TRUE, threads, call = call)[[1]]
   varies <- !is.na(genes$estimate[, 1])
   members <- members[, units$genes[genes$genes[varies]], drop = FALSE]
   n_genes <- as.integer(Matrix::rowSums(members))
   sets <- which(n_genes >= min_genes & sum(varies) - n_genes >= min_genes)
   members <- members[sets, , drop = FALSE]
   scores <- as.matrix(members %*% genes$residuals[varies, , drop = FALSE]) / n_genes[sets]
-  scores <- list(values = scores, design = units$design)
-  donors <- linear_fit(scores, outcomes = outcomes, threads = threads, call = call)
+  scored <- new_units(units$design, seq_along(sets), seq_len(ncol(scores)))
+  scored$design$unit <- scored$columns
+  scored$outcomes <- outcomes
+  donors <- linear_fits(scores, list(scored), threads = threads, call = call)[[1]]
   change <- donors$estimate / donors$std_error
   excess <- camera_statistics(members, (genes$estimate / genes$std_error)[varies, , drop = FALSE])
   # On the normal scale, where the two can be compared.

@@ -83,13 +83,19 @@ test_genes <- function(pb, outcome, covariates = NULL, ..., method = "voom", ref
   if (method == "deseq2") check_counts_needed(pb, call)
   classes <- tested_classes(pb, outcome, reference, positive, call)
   comparison <- checked_comparison(pb, classes, covariates, call)
-  profiles <- compared_profiles(pb, classes, min_cells)
-  test <- if (method == "voom") {
-    linear_tester(pb, comparison, min_count, threads, call)
+  profiles <- compared_profiles(pb, classes, min_cells, threads)
+  units <- lapply(seq_along(profiles$cell_types), cell_type_units, profiles, comparison)
+  testable <- vapply(units, function(own) is.null(own$design$fault), TRUE)
+  tested <- vector("list", length(units))
+  tested[testable] <- if (method == "voom") {
+    voom_tests(pb, units[testable], comparison, min_count, threads, call)
   } else {
-    wald_tester(pb, alpha, threads, call)
+    report_rounding(pb$settings$fractional)
+    wald_tests(pb$counts, units[testable], alpha, threads, "Testing genes", call)
   }
-  results <- lapply(seq_along(profiles$cell_types), test_cell_type, profiles, comparison, test)
+  results <- unname(Map(
+    describe_type_tests, profiles$cell_types, units, tested, list(pb$genes$gene), list(levels(comparison$classes))
+  ))
   fits <- bind_tables(lapply(results, `[[`, "fit"))
   report_untested(fits, min_cells, call)
   fallback <- fits$cell_type[!is.na(fits$fallback)]
@@ -120,32 +126,21 @@ check_counts_needed <- function(pb, call) {
   }
 }
 
-# A tester is a function of `cell_type_units()` and of a label for the progress bar.
-wald_tester <- function(pb, alpha, threads, call) {
-  report_rounding(pb$settings$fractional)
-  function(units, label) {
-    counts <- if (isTRUE(pb$settings$fractional)) round(units$values) else units$values
-    wald_tests(counts, units$design, alpha, threads, label, call, units$totals)
-  }
-}
-
-linear_tester <- function(pb, comparison, min_count, threads, call) {
+voom_tests <- function(pb, units, comparison, min_count, threads, call) {
   shuffles <- shuffled_samples(comparison, pb$samples$sample)
-  function(units, label) {
-    filter <- if (!is_logged(pb)) expression_filter(units$design, min_count)
-    outcomes <- shuffled_columns(shuffles, comparison, units$design)
-    fit <- linear_fit(units, filter, outcomes, threads = threads, label = label, call = call)
-    list(tests = linear_tables(fit, units, is_counts = !is_logged(pb)), best = fit$best)
-  }
+  units <- lapply(units, function(own) {
+    c(own, list(outcomes = shuffled_columns(shuffles, comparison, own$design)))
+  })
+  counts <- if (!is_logged(pb)) pb$counts
+  fits <- linear_fits(
+    pb$counts, units, if (!is_logged(pb)) min_count,
+    threads = threads, label = "Testing genes", call = call
+  )
+  Map(function(fit, own) list(tests = linear_tables(fit, own, counts), best = fit$best), fits, units)
 }
 
-test_cell_type <- function(type, profiles, comparison, test) {
-  name <- profiles$cell_types[type]
-  units <- cell_type_units(profiles, type, comparison)
+describe_type_tests <- function(name, units, fit, genes, classes) {
   fault <- units$design$fault
-  fit <- if (is.null(fault)) test(units, paste("Testing", name))
-  classes <- levels(comparison$classes)
-  genes <- profiles$genes$gene
   tests <- bind_tables(lapply(classes[-1], function(class) {
     table <- fit$tests[[class]]
     absent <- if (is.null(table)) fault %||% "too few donors" else "unmeasured"

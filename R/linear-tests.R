@@ -2,24 +2,34 @@
 
 n_shuffles <- 200
 
-#' @param units The `values` and `design` of `cell_type_units()`, and any `totals`.
-#' @param filter For counts, from `expression_filter()`. Without it the values are logs.
-#' @param outcomes From `shuffled_columns()`.
-#' @returns What `rs_linear_tests()` does, and `best`: for each of the `outcomes`, the
-#'   Benjamini-Hochberg ratios of its genes at ranks 1, 2, 4 and so on.
+#' @param values Genes x profiles.
+#' @param units A list of `new_units()`, which may have `outcomes` from `shuffled_columns()`.
+#' @param min_count For counts, what `expression_filter()` needs. Without it the values are logs.
+#' @returns For each, a `LinearTests` of core/src/counts/comparisons.rs, with `best`: for each of the
+#'   `outcomes`, the Benjamini-Hochberg ratios of its genes at ranks 1, 2, 4 and so on.
 #' @noRd
-linear_fit <- function(units, filter = NULL, outcomes = matrix(0, ncol(units$values), 0),
-                       keep_residuals = FALSE, threads = 1, label = NULL, call = caller_env()) {
-  design <- units$design
-  model <- list(
-    strata = zero_based(design$strata), columns = design$columns, tested = length(design$tested),
-    outcomes = outcomes, filter = filter, totals = units$totals, keep_residuals = keep_residuals
-  )
-  fit <- engine(rs_linear_tests, units$values, model, threads = threads, label = label, call = call)
-  p <- stats::pf(fit$strongest, model$tested, fit$strongest_freedom, lower.tail = FALSE)
-  ratios <- p * length(fit$genes) / 2^(col(fit$strongest) - 1)
-  if (length(fit$genes) > 0) fit$best <- matrix(pmin(ratios, 1), nrow(fit$strongest))
-  fit
+linear_fits <- function(values, units, min_count = NULL, keep_residuals = FALSE, threads = 1,
+                        label = NULL, call = caller_env()) {
+  job <- function(units) {
+    list(
+      comparison = engine_comparison(units), outcomes = as.double(units$outcomes),
+      filter = if (!is.null(min_count)) expression_filter(units$design, min_count),
+      keep_residuals = keep_residuals
+    )
+  }
+  pooling <- if (is.null(min_count)) "mean" else "sum"
+  fits <- run_on_units(rs_linear_tests, values, units, pooling, job, threads, label, call)
+  Map(fits, units, f = function(fit, units) {
+    tested <- length(units$design$tested)
+    fit[c("estimate", "std_error")] <- lapply(fit[c("estimate", "std_error")], matrix, ncol = tested)
+    if (keep_residuals) fit$residuals <- matrix(fit$residuals, ncol = length(units$design$strata))
+    if (length(fit$genes) > 0 && !is.null(units$outcomes)) {
+      p <- stats::pf(fit$strongest, tested, fit$strongest_freedom, lower.tail = FALSE)
+      p <- matrix(p, ncol(units$outcomes) / tested)
+      fit$best <- pmin(p * length(fit$genes) / 2^(col(p) - 1), 1)
+    }
+    fit
+  })
 }
 
 # Past ten donors, 70% of the further ones are enough, as in edgeR's `filterByExpr()`.
@@ -29,14 +39,14 @@ expression_filter <- function(design, min_count) {
 }
 
 # A table for each tested column, like those of `wald_tests()` but not yet adjusted.
-linear_tables <- function(fit, units, is_counts) {
+linear_tables <- function(fit, units, counts = NULL) {
   design <- units$design
-  rows <- match(seq_len(nrow(units$values)), fit$genes)
+  rows <- match(seq_along(units$genes), fit$genes)
   lapply(set_names(seq_along(design$tested), design$tested), function(k) {
     status <- rep("tested", length(rows))
     status[is.na(fit$estimate[rows, k])] <- "constant"
     status[is.na(rows)] <- "low counts"
-    if (is_counts) status[has_no_counts(units$values, fit$base_mean, design, k)] <- "no counts"
+    if (!is.null(counts)) status[has_no_counts(counts, units, fit$base_mean, k)] <- "no counts"
     tested <- replace(rows, status != "tested", NA)
     statistic <- fit$estimate[tested, k] / fit$std_error[tested, k]
     tibble::new_tibble(list(
@@ -48,12 +58,13 @@ linear_tables <- function(fit, units, is_counts) {
   })
 }
 
-# The test of log values between two classes, adjusted on its own.
-moderated_test <- function(values, design, threads = 1, call = caller_env()) {
-  units <- list(values = values, design = design)
-  tests <- linear_tables(linear_fit(units, threads = threads, call = call), units, FALSE)[[1]]
-  tests$p_adjusted <- stats::p.adjust(tests$p_value, "BH")
-  tests
+# Tests of log values between two classes, each adjusted on its own.
+moderated_tests <- function(values, units, threads = 1, call = caller_env()) {
+  Map(linear_fits(values, units, threads = threads, call = call), units, f = function(fit, units) {
+    tests <- linear_tables(fit, units)[[1]]
+    tests$p_adjusted <- stats::p.adjust(tests$p_value, "BH")
+    tests
+  })
 }
 
 #' Shuffles of the outcome between the units of all cell types at once
@@ -114,7 +125,7 @@ adjust_in_stages <- function(p_value, families) {
 #' An outcome can do well in two ways: by the evidence summed over all ranks and cell types, which
 #' favours many genes, or by its one smallest ratio, which favours few. It gets the better of its
 #' two places, and the sum settles a tie.
-#' @param best For each cell type, that field of its `linear_fit()`.
+#' @param best For each cell type, that field of its `linear_fits()`.
 #' @noRd
 guard_by_shuffles <- function(p_adjusted, best) {
   logs <- log(pmax(do.call(cbind, best), .Machine$double.xmin))

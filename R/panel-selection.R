@@ -6,8 +6,8 @@ panel_folds <- 10
 #' @returns The `ranking`; the `references`; the `candidates` with their frozen scaling; the `path`
 #'   with a model of each size; the `chosen` one; and what each fold of its tuning `selected`.
 #' @noRd
-learn_panel <- function(profiles, cohort, evidence, studies, settings, call) {
-  evidence <- subset_evidence(evidence, studies, call)
+learn_panel <- function(profiles, cohort, evidence, settings, call) {
+  evidence <- subset_evidence(evidence, sort(unique(as.integer(cohort$study))), call)
   ranking <- rank_features(evidence, settings$ranking)
   references <- choose_references(evidence, ranking, settings$reference_genes, call)
   top <- utils::head(ranking[!ranking$at %in% references$at, ], settings$candidates)
@@ -15,7 +15,7 @@ learn_panel <- function(profiles, cohort, evidence, studies, settings, call) {
   allowed <- if (any(replication$replicated)) replication$replicated else !replication$contradicted
   candidates <- top[allowed | !any(allowed) | !settings$replicated, ]
 
-  rows <- which(as.integer(cohort$study) %in% studies)
+  rows <- which(!is.na(cohort$study))
   # In a fixed order, so that the order of the input is no matter.
   rows <- rows[order(enc2utf8(cohort$donor[rows]), cohort$class[rows], method = "radix")]
   training <- lapply(cohort, `[`, rows)

@@ -100,19 +100,19 @@ find_panel <- function(x, outcome, study = NULL, ..., sample_data = NULL, max_ge
   cohort <- describe_studies(data, outcome, study, reference, positive, call)
   report_rounding(data$fractional)
   profiles <- panel_profiles(data, min_cells)
-  evidence <- study_evidence(profiles, cohort, threads, call)
-  final <- learn_panel(profiles, cohort, evidence, seq_len(nlevels(cohort$study)), settings, call)
-  report_panel(final, nlevels(cohort$study))
-
   test_set <- if (is.null(study)) panel_test_folds(cohort) else cohort$study
   held_out <- split(seq_along(test_set), test_set)
+  evidence <- panel_evidence(profiles, cohort, held_out, threads, call)
+  final <- learn_panel(profiles, cohort, evidence[[1]], settings, call)
+  report_panel(final, nlevels(cohort$study))
   fits <- lapply(cli::cli_progress_along(held_out, "Validating panels"), function(i) {
-    learn_panel_without(held_out[[i]], profiles, cohort, evidence, settings, call)
+    cohort$study[held_out[[i]]] <- NA
+    learn_panel(profiles, cohort, evidence[[i + 1]], settings, call)
   })
   largest <- min(max_genes, nrow(final$top))
   checks <- Map(validate_panel, fits, list(profiles), list(cohort), held_out, largest)
   settings$threads <- NULL
-  described <- describe_panel(c(list(final), fits), evidence, profiles, levels(cohort$study))
+  described <- describe_panel(c(list(final), fits), evidence[[1]], profiles, levels(cohort$study))
   prints <- panel_prints(described$frozen$genes, data)
   new_result(c(
     described,

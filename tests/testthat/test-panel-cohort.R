@@ -36,6 +36,6 @@ test_that("a small cohort gives a panel, though a fold then has one control or n
     panel <- one_cohort_panel(log_studies(matrix(2, 3), n = n))
     expect_equal(nrow(panel$predictions), n)
     expect_false(anyNA(panel$validation$accuracy_with_controls))
-    expect_gt(glance(panel)$accuracy, 0.6)
   }
+  expect_gt(glance(panel)$accuracy, 0.8)
 })

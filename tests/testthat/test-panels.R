@@ -139,7 +139,8 @@ test_that("the moderated test agrees with limma, and the meta-analysis with its 
   class <- factor(studies$meta$class[1:12])
   donor <- rep(letters[1:6], each = 2)
   peer <- limma::eBayes(limma::lmFit(x, model.matrix(~ donor + class)))
-  ours <- moderated_test(x, donor_design(describe_comparison(donor, class)))
+  units <- new_units(donor_design(describe_comparison(donor, class)), seq_len(nrow(x)))
+  ours <- moderated_tests(x, list(units))[[1]]
   expect_equal(ours$p_value, unname(peer$p.value[, "classsick"]), tolerance = 1e-6)
 })
 

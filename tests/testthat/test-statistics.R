@@ -27,8 +27,8 @@ test_that("the outlier limit is a 99.5% prediction limit", {
 test_that("a study's effect is Hedges' g, with a 95% interval", {
   values <- rbind(c(1, 2, 4, 5, 7, 8, 12))
   classes <- factor(rep(1:2, 3:4))
-  tests <- list(log2_fold_change = 1, p_adjusted = 0.1, p_value = 0.1)
-  evidence <- effect_evidence(tests, values, list(classes = classes))
+  units <- new_units(donor_design(describe_comparison(letters[1:7], classes)), 1)
+  evidence <- units_evidence(list(counts = values, kind = "log"), list(units), 1, NULL)[[1]]
   t <- t.test(values[4:7], values[1:3], var.equal = TRUE)$statistic
   unbiased <- gamma(5 / 2) / (sqrt(5 / 2) * gamma(2))
   expect_equal(evidence$g[[1]], unname(t) * sqrt(1 / 3 + 1 / 4) * unbiased, tolerance = 0.005)

@@ -14,7 +14,6 @@ mod evidence;
 mod expression;
 mod forest;
 mod hdf5;
-mod linear_tests;
 mod model_file;
 mod mtx;
 mod neighborhoods;
@@ -32,7 +31,6 @@ extendr_module! {
     use counts;
     use forest;
     use hdf5;
-    use linear_tests;
     use model_file;
     use mtx;
     use resample;

@@ -3,19 +3,21 @@
 //! variance `mu + dispersion * mu^2`.
 
 mod ascent;
+pub mod comparisons;
 pub mod design;
 pub mod dispersion;
 mod gamma;
 pub mod glm;
-pub mod linear;
+mod linear;
 mod local_fit;
 mod moderation;
 mod outliers;
 mod prior;
-pub mod shuffles;
+mod shuffles;
 pub mod size_factors;
 pub mod stabilizer;
 mod tmm;
 pub mod trend;
-pub mod voom;
-pub mod wald;
+pub mod units;
+mod voom;
+mod wald;

@@ -52,7 +52,6 @@ pub fn test_genes(
         outliers: Outliers::new(model.sizes, model.rows, parameters, model.cutoff),
         is_saturated: model.rows.iter().max() == Some(&(parameters - 1)),
     };
-    task.plan(2 * counts.nrows());
     let estimates: Vec<Option<Estimate>> = (0..counts.nrows())
         .into_par_iter()
         .map(|gene| {
