@@ -20,7 +20,7 @@ resample_donors <- function(donor, strata, resamples) {
 #'
 #' All models have the same rows in the same order, so they share the resamples.
 #' @noRd
-resampled_metrics <- function(predictions, outcome, resamples) {
+resampled_metrics <- function(predictions, outcome, resamples, metrics = outcome_metrics(outcome)) {
   models <- by_model(predictions)
   first <- models[[1]]
   truth <- outcome_truth(outcome, first)
@@ -29,17 +29,14 @@ resampled_metrics <- function(predictions, outcome, resamples) {
   sets <- row_keys(first[c("split", "test_set")])
   lapply(models, function(rows) {
     response <- table_response(outcome, rows)
-    scores <- lapply(outcome_metrics(outcome), function(metric) {
-      metric$score(response, truth, weights, sets)
-    })
-    do.call(rbind, scores)
+    do.call(rbind, lapply(metrics, function(metric) metric$score(response, truth, weights, sets)))
   })
 }
 
-score_predictions <- function(predictions, outcome, inflation = overlap_inflation(predictions)) {
+score_predictions <- function(predictions, outcome, inflation = overlap_inflation(predictions),
+                              metrics = outcome_metrics(outcome)) {
   if (nrow(predictions) == 0) abort_input("The controls leave no sample to score.", call = NULL)
-  metrics <- outcome_metrics(outcome)
-  resampled <- resampled_metrics(predictions, outcome, 1000)
+  resampled <- resampled_metrics(predictions, outcome, 1000, metrics)
   strata <- outcome_groups(outcome, outcome_truth(outcome, predictions))
   donors <- colSums(donor_classes(predictions$donor, strata))
   donors <- donors[donors > 0]

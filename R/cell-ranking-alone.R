@@ -74,19 +74,19 @@ type_predictions <- function(type, links, outcome, cohort) {
 #' @noRd
 score_cell_types <- function(trained, evidence, cohort, fold, intervals) {
   outcome <- trained$outcome
-  metric <- ranking_metric(outcome)$name
+  metrics <- metric_set(ranking_metric(outcome))
   tests <- test_cell_types(trained$features, evidence, cohort)
-  columns <- c(metric, if (intervals) c("conf_low", "conf_high"))
+  columns <- c(names(metrics), if (intervals) c("conf_low", "conf_high"))
   scores <- matrix(NA_real_, nrow(tests), length(columns), dimnames = list(NULL, columns))
   for (type in which(tests$status == "ranked")) {
     predictions <- type_predictions(type, trained$held_out$by_type, outcome, cohort)
     if (is.null(predictions)) next
-    estimate <- resampled_metrics(predictions, outcome, 0)[[1]][metric, 1]
+    estimate <- resampled_metrics(predictions, outcome, 0, metrics)[[1]][1, 1]
     if (is.na(estimate)) next
     scores[type, ] <- c(estimate, if (intervals) {
       folds <- list(donor = cohort$samples$donor[cohort$rows], split = fold)
-      scored <- score_predictions(predictions, outcome, overlap_inflation(folds))$metrics
-      unlist(scored[scored$metric == metric, columns[-1]])
+      scored <- score_predictions(predictions, outcome, overlap_inflation(folds), metrics)
+      unlist(scored$metrics[columns[-1]])
     })
   }
   tests$status[tests$status == "ranked" & is.na(scores[, 1])] <- "no held-out donors to compare"

@@ -4,25 +4,28 @@
 #' @returns For each type with three or more: their `rows` among the samples, their log `depth`,
 #'   the `products` of their centred log values, and the number of `genes`.
 #' @noRd
-compare_profiles <- function(pb, profiles, depth) {
+compare_profiles <- function(pb, profiles, depth, threads) {
   most <- max(4000, 30000 %/% length(profiles$cell_types))
   genes <- order_labels(pb$genes$gene)[evenly(nrow(pb$counts), most)]
   types <- set_names(seq_along(profiles$cell_types), profiles$cell_types)
   compared <- lapply(types, function(type) {
     rows <- which(profiles$layout[, type] >= 0)
     values <- pb$counts[genes, profiles$layout[rows, type] + 1, drop = FALSE]
-    values <- values[!is.na(rowSums(values)), , drop = FALSE]
+    if (anyNA(values)) values <- values[!is.na(rowSums(values)), , drop = FALSE]
     if (!is_logged(pb)) values <- log_expressed(values)
     kept <- is.finite(colSums(values))
     if (sum(kept) < 3 || nrow(values) < 10) {
       return(NULL)
     }
-    level <- rowMeans(values[, kept])
+    if (!all(kept)) values <- values[, kept]
+    level <- rowMeans(values)
+    values <- values - level
     # Depth bends all of a profile's values by their level, which makes shallow profiles alike.
     trend <- qr(outer(rank(level) / length(level), 0:3, "^"))
+    along <- function(x) engine(rs_project_columns, values, x, FALSE, NULL, threads = threads)
     list(
       rows = rows[kept], depth = log(depth[rows[kept], type]), genes = nrow(values),
-      products = crossprod(qr.resid(trend, values[, kept] - level))
+      products = along(values) - tcrossprod(along(qr.Q(trend)[, seq_len(trend$rank), drop = FALSE]))
     )
   })
   Filter(Negate(is.null), compared)
@@ -39,7 +42,8 @@ robust_z <- function(x, least_spread) {
 isolation <- function(type) {
   lengths <- diag(type$products)
   squared <- outer(lengths, lengths, "+") - 2 * type$products
-  nearest <- apply(squared, 2, function(to) sort(to)[if (length(to) < 12) 3 else 4])
+  rank <- if (length(lengths) < 12) 3 else 4
+  nearest <- apply(squared, 2, function(to) sort.int(to, partial = rank)[rank])
   far <- log(pmax(nearest, 1e-8)) / 2
   far <- far - depth_trend(far, type$depth)
   far - stats::median(far)

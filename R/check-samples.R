@@ -60,7 +60,7 @@ check_samples <- function(pb, outcome = NULL, ..., min_cells = 10, reference = N
   profiles <- arrange_profiles(pb, min_cells, types)
   depth <- matrix(NA_real_, n, length(types))
   if (!is_logged(pb)) depth[] <- c(0, library_sizes(pb))[arrange_profiles(pb, 0, types)$layout + 2]
-  compared <- compare_profiles(pb, profiles, depth)
+  compared <- compare_profiles(pb, profiles, depth, threads)
   # Fewer profiles do not show what is usual.
   enough <- Filter(function(type) length(type$rows) >= 6, compared)
   found <- list(
@@ -119,12 +119,13 @@ profile_components <- function(compared, samples) {
   bind_tables(Map(compared, names(compared), f = function(type, name) {
     # Otherwise each component would be the noise of one shallow profile.
     noise <- exp(pmax(depth_trend(log(pmax(diag(type$products), 1e-8)) / 2, type$depth), 0))
-    axes <- eigen(type$products / c(tcrossprod(noise)), symmetric = TRUE)
-    variances <- pmax(axes$values, 0)
-    shares <- variances / max(sum(variances), 1e-12)
+    products <- type$products / c(tcrossprod(noise))
+    axes <- engine(rs_principal_axes, products, 2L, FALSE, NULL)
+    variances <- pmax(colSums(axes * products %*% axes), 0)
+    shares <- variances / max(sum(diag(products)), 1e-12)
     tibble::tibble(
       sample = samples[type$rows], cell_type = name,
-      pc_1 = axes$vectors[, 1] * sqrt(variances[1]), pc_2 = axes$vectors[, 2] * sqrt(variances[2]),
+      pc_1 = axes[, 1] * sqrt(variances[1]), pc_2 = axes[, 2] * sqrt(variances[2]),
       share_1 = shares[1], share_2 = shares[2]
     )
   }))

@@ -174,7 +174,7 @@ describe_outcome.cellverdict_numeric <- function(outcome, truth) {
 #' @export
 outcome_words.cellverdict_numeric <- function(outcome) {
   list(
-    noun = "regression", title = paste("Predicting", outcome$name), chance = 0,
+    noun = "regression", title = paste("Predicting", outcome$name),
     metrics = paste(
       "R squared is the share of the variance that is predicted: 0 is no better than the mean, and",
       "1 is perfect. RMSE is the typical error, in the outcome's units. The correlation is between",

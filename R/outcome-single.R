@@ -109,8 +109,9 @@ custom_response.cellverdict_single <- function(outcome, predicted, n) {
 
 #' @export
 describe_performance.cellverdict_single <- function(outcome, first, predictions) {
-  title <- outcome_metrics(outcome)[[first$metric]]$title
-  chance <- outcome_words(outcome)$chance
+  metric <- outcome_metrics(outcome)[[first$metric]]
+  title <- metric$title
+  chance <- metric$chance
   if (is.na(first$estimate)) {
     return(paste0("could not be scored: no test set gives its ", title, "."))
   }

@@ -233,7 +233,6 @@ outcome_words.cellverdict_survival <- function(outcome) {
   horizon <- as_labels(outcome$horizon)
   list(
     noun = "survival model", title = paste0("Predicting survival (", outcome$name, ")"),
-    chance = 0.5,
     metrics = paste0(
       "The C index is the chance that of two patients, the one with the earlier event has the ",
       "higher risk: 0.5 is guessing and 1 is perfect. The Brier score judges the predicted ",

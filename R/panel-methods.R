@@ -82,7 +82,7 @@ plot_panel_sizes <- function(panel) {
     scale_groups(paste("Held-out", words$one), panel$validation$study) +
     ggplot2::labs(
       title = "Panel size against performance",
-      subtitle = "Black: the mean. Dashed: size of the final panel. Frozen scaling.",
+      subtitle = "Black: the mean. Dashed: size of the final panel.",
       x = "Most genes in the panel", y = paste("AUC in the held-out", words$one)
     ) +
     theme_cellverdict()

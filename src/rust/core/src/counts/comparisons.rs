@@ -119,7 +119,7 @@ impl LinearJob {
         let (fit, genes, base_mean) = match &self.filter {
             Some(filter) => {
                 let counts = log_counts(values, comparison.totals.as_deref(), filter);
-                let fit = model.fit_counts(&counts, task)?;
+                let fit = model.fit_counts(counts.values, &counts.log_sizes, task)?;
                 (fit, counts.genes, counts.base_means)
             }
             None => {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::design::{Design, Weighted};
 use super::moderation::Moderation;
-use super::voom::{LogCounts, Precision};
+use super::voom::Precision;
 use crate::{Result, Task, math};
 
 pub struct Model {
@@ -52,13 +52,14 @@ impl Model {
         self.fit(values, task, |values| fit_gene(self, &shared, values))
     }
 
-    pub fn fit_counts(&self, counts: &LogCounts, task: &Task) -> Result<Fit> {
+    /// As `fit_values`, for those of `log_counts()`.
+    pub fn fit_counts(&self, values: Array2<f64>, log_sizes: &[f64], task: &Task) -> Result<Fit> {
         let ones = vec![1.0; self.full.samples];
         let null = self.null.weigh(&ones);
-        let Some(precision) = Precision::fit(counts, &null) else {
-            return self.fit_values(counts.values.clone(), task);
+        let Some(precision) = Precision::fit(&values, log_sizes, &null) else {
+            return self.fit_values(values, task);
         };
-        self.fit(counts.values.clone(), task, |values| {
+        self.fit(values, task, |values| {
             fit_weighted_gene(self, &null, &precision, values)
         })
     }

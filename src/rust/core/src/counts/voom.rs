@@ -112,10 +112,10 @@ pub struct Precision<'a> {
 
 impl<'a> Precision<'a> {
     /// `null` is the unweighted fit of the design without its tested columns.
-    pub fn fit(counts: &'a LogCounts, null: &Weighted) -> Option<Self> {
-        let samples = counts.log_sizes.len();
-        let mean_size = counts.log_sizes.iter().sum::<f64>() / samples as f64;
-        let rows = counts.values.as_slice()?.par_chunks(samples);
+    pub fn fit(values: &Array2<f64>, log_sizes: &'a [f64], null: &Weighted) -> Option<Self> {
+        let samples = log_sizes.len();
+        let mean_size = log_sizes.iter().sum::<f64>() / samples as f64;
+        let rows = values.as_slice()?.par_chunks(samples);
         let points: Vec<_> = rows.map(|row| trend_point(row, null, mean_size)).collect();
         if points.len() < LEAST_GENES {
             return None;
@@ -131,7 +131,7 @@ impl<'a> Precision<'a> {
             root_deviation.max(floor).powi(-4)
         };
         (floor > 0.0).then(|| Self {
-            log_sizes: &counts.log_sizes,
+            log_sizes,
             start,
             steps_per_unit,
             table: (0..=TREND_STEPS).map(precision).collect(),
