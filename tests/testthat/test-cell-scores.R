@@ -213,3 +213,15 @@ test_that("plasmablasts and platelets score towards COVID-19", {
   means <- sort(tapply(tidy(found)$score, covid$meta$cell_type, mean), decreasing = TRUE)
   expect_true(all(c("Plasmablast", "Platelets") %in% names(means)[1:4]))
 })
+
+test_that("tuning leaves each fold the forest that does best on its own inner folds", {
+  study <- quietly(open_study(open_cells(cohort), scores$settings, NULL))
+  study <- c(label_study(study, scores$settings, NULL), list(embedding = cohort$embedding))
+  # A leaf of all the cells cannot split.
+  folds <- lapply(1:3, function(useful) {
+    candidates <- data.frame(mtry = 0.5, max_depth = 8, leaf = replace(rep(1, 3), useful, 0.01))
+    list(train = seq_along(study$sample), n_latent = 5, candidates = candidates)
+  })
+  tuned <- withr::with_seed(1, tune_forests(study, folds, c(scores$settings, threads = 2)))
+  expect_equal(vapply(tuned, function(fold) fold$candidates$leaf, 0), rep(0.01, 3))
+})

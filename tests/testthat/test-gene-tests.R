@@ -169,3 +169,20 @@ test_that("results print with the strongest first, and keep their order", {
   expect_equal(tidy(tests)$gene[1:200], sort(unique(tests$gene)))
   expect_output(print(tests[c("gene", "base_mean")]), "gene_001")
 })
+
+test_that("two classes without a count are not compared, and empty profiles take no part", {
+  set.seed(1)
+  counts <- matrix(rpois(100 * 13, 50), 100)
+  counts[1, 1:8] <- 0
+  samples <- data.frame(condition = rep(c("a", "b", "c"), c(4, 4, 5)))
+  whole <- bulk_of(counts, samples)
+  pb <- whole
+  pb$counts[, 13] <- 0
+  for (method in c("voom", "deseq2")) {
+    tests <- quietly(test_genes(pb, "condition", method = method, reference = "a"))
+    expect_equal(tests$status[tests$gene == pb$genes$gene[1]], c("no counts", "tested"))
+    filled <- subset(whole, sample != whole$samples$sample[13])
+    expected <- quietly(test_genes(filled, "condition", method = method, reference = "a"))
+    expect_equal(tests$p_value, expected$p_value)
+  }
+})
