@@ -1,7 +1,7 @@
 use cellverdict_core::outcome::Outcome;
 use cellverdict_core::sgl::{Design, Lambda, Matrix, Path, Penalty, Problem, Ridge, Solution};
 use cellverdict_core::sparse::Sparse;
-use cellverdict_core::{Error, Result};
+use cellverdict_core::{Error, Result, with_thread_awake};
 use extendr_api::prelude::*;
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -78,7 +78,10 @@ fn rs_sgl_paths(x: Robj, problem: List, settings: Robj, jobs: Robj, control: Lis
                     };
                     problem.solve(&job.lambda, settings.tolerance, task)
                 };
-                jobs.par_iter().map(solve).collect()
+                match &jobs[..] {
+                    [job] => Ok(vec![with_thread_awake(|| solve(job))?]),
+                    _ => jobs.par_iter().map(solve).collect(),
+                }
             })
         })?;
         Ok(List::from_values(paths.iter().map(to_r)))

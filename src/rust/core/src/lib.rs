@@ -40,4 +40,4 @@ pub mod source;
 pub mod sparse;
 
 pub use error::{Error, Result};
-pub use task::{Task, map_jobs};
+pub use task::{Task, map_jobs, with_thread_awake};

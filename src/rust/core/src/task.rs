@@ -1,4 +1,5 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{TryRecvError, channel};
 
 use rayon::prelude::*;
 
@@ -62,4 +63,23 @@ pub fn map_jobs<J: Sync, T: Send>(
     let mut done: Vec<(usize, T)> = done?.into_iter().flatten().collect();
     done.sort_by_key(|&(at, _)| at);
     Ok(done.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Runs a lone job while a second thread stays awake to share its parallel steps. The solver's are
+/// over before a sleeping thread wakes. Calls must not nest or run side by side.
+pub fn with_thread_awake<T: Send>(job: impl FnOnce() -> T + Send) -> T {
+    // The sender is dropped when the job ends, also by a panic.
+    let (running, ended) = channel::<()>();
+    let work = move || {
+        let _running = running;
+        job()
+    };
+    let stand_by = move || {
+        while ended.try_recv() == Err(TryRecvError::Empty) {
+            if rayon::yield_now() != Some(rayon::Yield::Executed) {
+                std::thread::yield_now();
+            }
+        }
+    };
+    rayon::join(work, stand_by).0
 }
