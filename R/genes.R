@@ -49,7 +49,8 @@ keyed_genes <- function(names, id, symbol) {
 # Rows may have been filtered since they were numbered, to as few as 2,000 of 80,000 genes.
 # Entrez ids are sparser, start at 1 and run into the millions.
 is_row_numbers <- function(names) {
-  if (length(names) == 0 || !all(grepl("^[0-9]+$", names))) {
+  is_number <- function(x) all(grepl("^[0-9]+$", x))
+  if (length(names) == 0 || !is_number(names[1]) || !is_number(names)) {
     return(FALSE)
   }
   numbers <- as.numeric(names)
@@ -162,6 +163,10 @@ unite_genes <- function(tables, call = caller_env()) {
   genes <- NULL
   rows <- vector("list", length(tables))
   for (i in seq_along(tables)) {
+    if (i > 1 && identical(tables[[i]], tables[[i - 1]])) {
+      rows[[i]] <- rows[[i - 1]]
+      next
+    }
     keys <- tables[[i]]$gene
     distinct <- if (anyDuplicated(keys)) tables[[i]][!duplicated(keys), ] else tables[[i]]
     genes <- genes %||% distinct

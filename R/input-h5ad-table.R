@@ -55,7 +55,7 @@ h5ad_column <- function(file, table, column, n) {
   name <- paste0(table, "/", column)
   values <- h5ad_vector(file, name, n)
   categories <- paste0(table, "/__categories/", column)
-  if (hdf5_has(file, categories)) {
+  if (hdf5_has(file, paste0(table, "/__categories")) && hdf5_has(file, categories)) {
     return(decode_categories(values, hdf5_read(file, categories), file, name))
   }
   if (!is.null(hdf5_attribute(file, name, "categories"))) {

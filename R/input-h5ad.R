@@ -187,6 +187,10 @@ h5ad_counts <- function(file, matrix, n_cells) {
 
 # As `feature_part()` takes them.
 h5ad_features <- function(file, name) {
+  remembered(file, c("features", name), read_h5ad_features(file, name))
+}
+
+read_h5ad_features <- function(file, name) {
   var <- h5ad_table(file, name)
   index <- var$index()
   known <- c(id_columns, symbol_columns, type_columns, if (is_row_numbers(index)) gene_name_columns)

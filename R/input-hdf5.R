@@ -17,13 +17,17 @@ hdf5_engine <- function(binding, ..., file, name) {
 #' @returns `NULL` if there is no such element. Else its `size`, its `attributes`, and its `groups`
 #'   and `datasets` or the reason why they are `unlisted`.
 #' @noRd
+# Runs `code` only the first time that a file is asked for `key`.
+remembered <- function(file, key, code) {
+  value <- utils::gethash(file$elements, key, nomatch = FALSE)
+  if (isFALSE(value)) utils::sethash(file$elements, key, value <- code)
+  value
+}
+
 hdf5_element <- function(file, name) {
-  element <- utils::gethash(file$elements, name, nomatch = FALSE)
-  if (isFALSE(element)) {
-    element <- hdf5_engine(rs_describe_hdf5, path.expand(file$path), name, file = file, name = name)
-    utils::sethash(file$elements, name, element)
-  }
-  element
+  remembered(file, name, {
+    hdf5_engine(rs_describe_hdf5, path.expand(file$path), name, file = file, name = name)
+  })
 }
 
 # An element that is damaged is there all the same.

@@ -81,7 +81,7 @@ read_fields <- function(...) {
   table <- data.table::fread(
     ...,
     header = FALSE, na.strings = "NA", encoding = "UTF-8", integer64 = "double",
-    showProgress = FALSE, data.table = FALSE, nThread = 1
+    showProgress = FALSE, data.table = FALSE, nThread = default_threads()
   )
   # fread leaves the doubled quotes of a quoted field doubled.
   lapply(table, function(x) if (is.character(x)) gsub("\"\"", "\"", x, fixed = TRUE) else x)

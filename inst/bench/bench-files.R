@@ -73,3 +73,12 @@ paths <- vapply(unname(donors), FUN.VALUE = "", function(cells) {
   path
 })
 report("pseudobulk(), 500 .h5ad files of 200 cells", time_of(sum_files(paths)), "10 ms each", 5, 1)
+
+genes <- sprintf("ENSG%011d", 1:30000)
+counts <- matrix(rnbinom(30000 * 500, 3, mu = exp(rnorm(30000, 3, 2))), 30000)
+path <- tempfile(fileext = ".csv")
+data.table::fwrite(data.frame(gene = genes, counts), path)
+report(
+  "pseudobulk(), CSV of 30,000 genes x 500 samples", time_of(pseudobulk(path, "sample")),
+  "fread", time_of(data.table::fread(path, nThread = 2)), 1 / 1.5
+)
