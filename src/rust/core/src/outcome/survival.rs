@@ -15,8 +15,9 @@ use super::{Invariance, Loss, Magnitude};
 use crate::lanes::{Lane, bundle, unbundle};
 use crate::math::{exp, larger, ln};
 
-/// Relative risks stop at `exp` of this, so that no sum of them is 0.
-const LOWEST_LINK: f64 = -600.0;
+/// Risks are taken relative to an anchor, which moves once a link at risk is this far above it. So
+/// no sum of them overflows or is 0, however far apart the links are.
+const REACH: f64 = 200.0;
 
 pub struct Cox {
     weights: Vec<f64>,
@@ -121,26 +122,40 @@ impl Loss for Cox {
 #[apply(simd!)]
 fn efron(loss: &Cox, links: &[f64]) -> (f64, Vec<f64>) {
     let order = &loss.order;
-    let top = order
-        .iter()
-        .fold(f64::MIN, |top, &at| larger(links[at], top));
-    let mut risks = loss.weights.clone();
-    for (risk, link) in risks.iter_mut().zip(links) {
-        *risk *= exp(larger(link - top, LOWEST_LINK));
+    let mut anchors = vec![0.0; loss.event_times.len()];
+    let (mut relative, mut anchor) = (vec![0.0; links.len()], f64::MIN);
+    for (time, own) in loss.event_times.iter().zip(&mut anchors).rev() {
+        let joining = &order[time.events.start..time.censored.end];
+        let top = (joining.iter()).fold(f64::MIN, |top, &at| larger(links[at], top));
+        anchor = if top > anchor + REACH { top } else { anchor };
+        joining
+            .iter()
+            .for_each(|&at| relative[at] = links[at] - anchor);
+        *own = anchor;
     }
+    let mut risks = loss.weights.clone();
+    for (risk, link) in risks.iter_mut().zip(&relative) {
+        *risk *= exp(larger(*link, -3.0 * REACH));
+    }
+    // Carries a sum between one time's anchor and the next one's.
+    let carry = |time: usize| match anchors.get(time + 1) {
+        Some(&later) if later != anchors[time] => (later - anchors[time]).exp(),
+        _ => 1.0,
+    };
     let total =
         |places: &Range<usize>| -> f64 { order[places.clone()].iter().map(|&at| risks[at]).sum() };
 
     // The hazard that each time adds for those who outlive it, and for its events.
     let mut steps = vec![(0.0, 0.0); loss.event_times.len()];
     let (mut value, mut others) = (0.0, 0.0);
-    for (time, (outliving, own)) in loss.event_times.iter().zip(&mut steps).rev() {
-        others += total(&time.censored);
+    let times = loss.event_times.iter().enumerate();
+    for ((turn, time), (outliving, own)) in times.clone().zip(&mut steps).rev() {
+        others = others * carry(turn) + total(&time.censored);
         let (tied, count) = (total(&time.events), time.events.len() as f64);
         for (k, &at) in order[time.events.clone()].iter().enumerate() {
             let share = (k + 1) as f64 / count;
             let at_risk = others + share * tied;
-            value += time.mean_weight * ln(at_risk) - loss.weights[at] * (links[at] - top);
+            value += time.mean_weight * ln(at_risk) - loss.weights[at] * relative[at];
             *outliving += time.mean_weight / at_risk;
             *own += share * time.mean_weight / at_risk;
         }
@@ -148,7 +163,7 @@ fn efron(loss: &Cox, links: &[f64]) -> (f64, Vec<f64>) {
     }
 
     let (mut gradient, mut hazard) = (vec![0.0; links.len()], 0.0);
-    for (time, (outliving, own)) in loss.event_times.iter().zip(steps) {
+    for ((turn, time), (outliving, own)) in times.zip(steps) {
         for &at in &order[time.events.clone()] {
             gradient[at] = risks[at] * (hazard + own) - loss.weights[at];
         }
@@ -156,6 +171,7 @@ fn efron(loss: &Cox, links: &[f64]) -> (f64, Vec<f64>) {
         for &at in &order[time.censored.clone()] {
             gradient[at] = risks[at] * hazard;
         }
+        hazard *= carry(turn);
     }
     (value, gradient)
 }
@@ -186,9 +202,17 @@ mod tests {
     }
 
     #[test]
-    fn links_far_apart_give_finite_values() {
-        let (value, gradient) = evaluate(&TIMES.map(|time| -1e4 * time));
-        assert!(value.is_finite() && gradient.iter().all(|value| value.is_finite()));
+    fn links_far_apart_give_the_sum_of_their_own_comparisons() {
+        // Each pair is far above the next, so only its first event has a rival.
+        let links = [2000.5, 2000.0, 1.0, 0.0, -5000.0, -5002.0];
+        let times = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
+        let (value, gradient) = efron(&Cox::new(&times, &[true; 6], &[1.0; 6]), &links);
+        let odds = [0.5f64, 1.0, 2.0].map(|gap| (-gap).exp());
+        assert!((value - odds.iter().map(|odds| odds.ln_1p()).sum::<f64>()).abs() < 1e-12);
+        for (pair, odds) in gradient.chunks(2).zip(odds) {
+            let share = odds / (1.0 + odds);
+            assert!((pair[0] + share).abs() < 1e-12 && (pair[1] - share).abs() < 1e-12);
+        }
     }
 
     #[test]
