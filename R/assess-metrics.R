@@ -10,7 +10,9 @@ resample_donors <- function(donor, strata, resamples) {
   counts <- matrix(1, nrow(holds), resamples + 1)
   if (resamples > 0) {
     for (members in split(seq_len(nrow(holds)), donor_kinds(holds))) {
-      counts[members, -1] <- stats::rmultinom(resamples, length(members), rep(1, length(members)))
+      n <- length(members)
+      drawn <- ceiling(n * stats::runif(n * resamples)) + rep(n * (1:resamples - 1), each = n)
+      counts[members, -1] <- tabulate(drawn, n * resamples)
     }
   }
   counts[match(donor, rownames(holds)), , drop = FALSE]

@@ -181,9 +181,10 @@ first_identical <- function(counts) {
   suspects <- twin
   # A few genes clear most columns, so that the rest of the matrix is not read.
   for (rows in list(evenly(nrow(counts), 200), seq_len(nrow(counts)))) {
-    rows <- rows[!is.na(rowSums(counts[rows, suspects, drop = FALSE]))]
-    weights <- sqrt(rows + 0.5)
-    prints <- vapply(suspects, function(column) sum(counts[rows, column] * weights), 0)
+    values <- counts[rows, suspects, drop = FALSE]
+    known <- if (anyNA(values)) !is.na(rowSums(values)) else TRUE
+    prints <- colSums(values * (known * sqrt(rows + 0.5)), na.rm = TRUE)
+    rows <- rows[known]
     alike <- prints %in% prints[duplicated(prints)]
     suspects <- suspects[alike]
     prints <- prints[alike]

@@ -71,18 +71,19 @@ new_features <- function(blueprint, profiles, rows, spec) {
   new_result(fields, "cellverdict_features")
 }
 
-feature_table <- function(blueprint, profiles) {
+feature_table <- function(blueprint, profiles, rows = NULL) {
   types <- blueprint$expression$types
   composition <- blueprint$composition
   field <- function(name) unlist(lapply(types, `[[`, name))
   sizes <- vapply(types, function(type) length(type$genes), 0L)
   cell_type <- c(rep(field("cell_type"), sizes), composition$cell_types)
   gene <- c(field("genes"), rep(NA_integer_, length(composition$cell_types)))
+  rows <- rows %||% seq_along(gene)
   tibble::new_tibble(list(
-    cell_type = profiles$cell_types[cell_type + 1L],
-    gene = profiles$genes$gene[gene + 1L],
-    center = as.double(c(field("center"), composition$scaling$center)),
-    scale = as.double(c(field("scale"), composition$scaling$scale))
+    cell_type = profiles$cell_types[cell_type[rows] + 1L],
+    gene = profiles$genes$gene[gene[rows] + 1L],
+    center = as.double(c(field("center"), composition$scaling$center)[rows]),
+    scale = as.double(c(field("scale"), composition$scaling$scale)[rows])
   ))
 }
 

@@ -128,10 +128,10 @@ half_selector <- function(cohort, model, budget) {
     })
     lapply(train_jobs(cohort, jobs, threads, label, NULL), function(runs) {
       learned <- runs[[1]]
-      features <- feature_table(learned$blueprint, cohort$profiles)
       terms <- path_terms(learned$fitted[[1]]$solutions, cohort$outcome$links)
       entered <- unique(terms$feature[order(-terms$lambda, -abs(terms$estimate))])
-      entered <- features[entered[entered <= nrow(features)], c("cell_type", "gene")]
+      entered <- entered[entered <= learned$n_features]
+      entered <- feature_table(learned$blueprint, cohort$profiles, entered)[c("cell_type", "gene")]
       first <- function(entered, candidates) {
         q <- max(1, floor(sqrt(budget * candidates)))
         list(selected = utils::head(entered, q), candidates = candidates)
@@ -139,7 +139,7 @@ half_selector <- function(cohort, model, budget) {
       types <- unique(entered[!is.na(entered$gene), "cell_type"])
       list(
         cell_type = first(types, length(learned$blueprint$expression$types)),
-        gene = first(entered, nrow(features))
+        gene = first(entered, learned$n_features)
       )
     })
   }

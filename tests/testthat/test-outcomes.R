@@ -43,7 +43,7 @@ test_that("noise gives chance, and seldom a signal", {
       assessment <- outcome_assessment(pb, outcome, models = model_blend())
       c(leading_metric(assessment)$estimate, mean(assessment$chosen$p_value <= 0.05))
     })
-    expect_lt(mean(results[1, ]), outcome_words(outcome)$chance + 0.04)
+    expect_lt(mean(results[1, ]), outcome_metrics(outcome)[[1]]$chance + 0.04)
     expect_lt(mean(results[2, ]), 0.2)
   }
 })
@@ -84,7 +84,7 @@ test_that("assessments score, permute, print, plot and report", {
     expect_setequal(metrics$model, c("blend", "covariates_only", "composition_only"))
     expect_true(all(metrics$conf_low < metrics$estimate + 1e-9))
     expect_true(all(metrics$estimate < metrics$conf_high))
-    expect_gt(metrics$conf_low[1], outcome_words(outcome)$chance)
+    expect_gt(metrics$conf_low[1], outcome_metrics(outcome)[[1]]$chance)
     expect_equal(metrics$p_value[1], 0.2)
     expect_output(print(assessment), paste0(metrics$metric[1], "_p_value"))
     fit <- outcome_fit(pb, outcome, model = model_blend(), features = features, covariates = "age")

@@ -4,7 +4,7 @@ expect_wording <- function(lines) {
   expect_snapshot(writeLines(trimws(masked, "right")))
 }
 
-printed <- function(x) c(utils::capture.output(print(x)), "")
+printed <- function(code) c(utils::capture.output(print(withr::with_seed(1, quietly(code)))), "")
 
 refusal <- function(code) {
   error <- expect_error(quietly(code), class = "cellverdict_error")
@@ -17,13 +17,13 @@ pb <- outcome_pseudobulk()
 test_that("results print what they found and how sure it is", {
   withr::local_options(cli.width = 500)
   cohort <- cell_cohort()
-  results <- quietly(list(
-    pb, fit_classifier(pb, "condition"), quick_assessment(pb),
-    outcome_fit(pb, both_outcomes()[[1]]), outcome_fit(pb, both_outcomes()[[2]]),
-    check_samples(pb, "condition"), panel_of(log_studies(matrix(2, 2, 3)), max_genes = 2),
-    quick_scores(cohort), test_neighborhoods(cohort, "condition", "sample")
+  expect_wording(c(
+    printed(pb), printed(fit_classifier(pb, "condition")), printed(quick_assessment(pb)),
+    printed(outcome_fit(pb, both_outcomes()[[1]])), printed(outcome_fit(pb, both_outcomes()[[2]])),
+    printed(check_samples(pb, "condition")),
+    printed(panel_of(log_studies(matrix(2, 2, 3)), max_genes = 2)),
+    printed(quick_scores(cohort)), printed(test_neighborhoods(cohort, "condition", "sample"))
   ))
-  expect_wording(unlist(lapply(results, printed)))
 })
 
 test_that("errors blame the user's call, and name the cause and the way out", {
