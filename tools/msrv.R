@@ -6,7 +6,7 @@ windows_target <- if (R.version$arch == "aarch64") {
   "x86_64-pc-windows-gnu"
 }
 
-local({
+rust_version <- local({
   requirements <- read.dcf("DESCRIPTION", "SystemRequirements")[[1]]
   needed <- sub(".*rustc >= ([0-9.]+).*", "\\1", requirements)
   cargo_bin <- file.path(Sys.getenv("HOME"), ".cargo", "bin")
@@ -34,4 +34,5 @@ local({
     }
   }
   message("Using ", system2("cargo", "--version", stdout = TRUE), "\nUsing ", banner)
+  package_version(installed)
 })

@@ -63,6 +63,16 @@ fn thread_pool(threads: Option<usize>) -> Result<Arc<ThreadPool>> {
 /// Runs `job` on a pool of `control$threads` threads while this thread, the only one that may
 /// touch R, calls `control$tick` to draw progress and notice Ctrl-C.
 pub fn run<T: Send>(control: &List, job: impl FnOnce(&Task) -> Result<T> + Send) -> Result<T> {
+    let mut value = None;
+    let keep = |task: &Task| job(task).map(|made| value = Some(made));
+    watch(control, Box::new(keep))?;
+    Ok(value.expect("the job has ended"))
+}
+
+/// Boxed, so that the library holds one copy of `watch()` and not one for each binding.
+type Job<'a> = Box<dyn FnOnce(&Task) -> Result<()> + Send + 'a>;
+
+fn watch(control: &List, job: Job) -> Result<()> {
     let tick = field(control, "tick")?;
     let pool = thread_pool(options(&field(control, "threads")?)?)?;
     let task = &Task::default();

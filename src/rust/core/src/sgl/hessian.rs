@@ -83,8 +83,10 @@ impl Hessian {
             .step_by(BATCH)
             .flat_map_iter(|start| {
                 let end = all.min(start + BATCH);
-                let block = x.subcols(0, end).transpose() * x.subcols(start, end - start);
-                (start..end).map(move |slot| block.col_as_slice(slot - start)[..slot].to_vec())
+                // The few new columns go first, because only the first factor is repacked.
+                let block = x.subcols(start, end - start).transpose() * x.subcols(0, end);
+                (start..end)
+                    .map(move |slot| block.row(slot - start).iter().take(slot).copied().collect())
             });
         self.products.par_extend(rows);
     }
