@@ -13,7 +13,7 @@ as_one <- "--config 'profile.release.lto=\"fat\"' --config profile.release.codeg
 
 values <- c(
   BUILD = if (for_developer) "build" else paste("rustc --crate-type staticlib", as_one),
-  FEATURES = if (rust_version >= "1.89") "--features=avx512" else "",
+  FEATURES = if (rust_version >= "1.89" && R.version$arch == "x86_64") "--features=avx512" else "",
   WINDOWS_TARGET = windows_target,
   TARGET_DIR = if (nzchar(target_dir)) target_dir else "rust/target",
   CRAN_FLAGS = if (offline) "-j 2 --offline" else "",
