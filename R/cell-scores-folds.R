@@ -36,7 +36,9 @@ with_matrices <- function(study, folds, settings) {
   sample <- as.integer(study$sample)
   Map(folds, latent, f = function(fold, latent) {
     groups <- interaction_groups(study$interactions, unique(sample[fold$train]))
-    fold$x <- Map(function(x, cells) cell_design(x, groups, sample[cells]), latent, fold[names(latent)])
+    fold$x <- Map(latent, fold[c("train", "test")], f = function(features, cells) {
+      cell_design(features, groups, sample[cells])
+    })
     fold$n_latent <- ncol(latent$train)
     fold
   })

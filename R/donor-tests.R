@@ -20,7 +20,7 @@ wald_tests <- function(counts, units, alpha, threads, label = NULL, call = calle
 
 wald_tables <- function(fit, units, counts, alpha) {
   design <- units$design
-  fit[c("estimate", "std_error")] <- lapply(fit[c("estimate", "std_error")], matrix, length(units$genes))
+  dim(fit$estimate) <- dim(fit$std_error) <- c(length(units$genes), length(design$tested))
   tests <- lapply(set_names(seq_along(design$tested), design$tested), function(k) {
     zero <- fit$base_mean == 0 | has_no_counts(counts, units, fit$base_mean, k)
     estimate <- replace(fit$estimate[, k], zero, NA)

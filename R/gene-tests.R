@@ -93,9 +93,10 @@ test_genes <- function(pb, outcome, covariates = NULL, ..., method = "voom", ref
     report_rounding(pb$settings$fractional)
     wald_tests(pb$counts, units[testable], alpha, threads, "Testing genes", call)
   }
-  results <- unname(Map(
-    describe_type_tests, profiles$cell_types, units, tested, list(pb$genes$gene), list(levels(comparison$classes))
-  ))
+  results <- Map(
+    describe_type_tests, units, tested, profiles$cell_types,
+    MoreArgs = list(genes = pb$genes$gene, classes = levels(comparison$classes))
+  )
   fits <- bind_tables(lapply(results, `[[`, "fit"))
   report_untested(fits, min_cells, call)
   fallback <- fits$cell_type[!is.na(fits$fallback)]
@@ -136,10 +137,12 @@ voom_tests <- function(pb, units, comparison, min_count, threads, call) {
     pb$counts, units, if (!is_logged(pb)) min_count,
     threads = threads, label = "Testing genes", call = call
   )
-  Map(function(fit, own) list(tests = linear_tables(fit, own, counts), best = fit$best), fits, units)
+  Map(fits, units, f = function(fit, own) {
+    list(tests = linear_tables(fit, own, counts), best = fit$best)
+  })
 }
 
-describe_type_tests <- function(name, units, fit, genes, classes) {
+describe_type_tests <- function(units, fit, name, genes, classes) {
   fault <- units$design$fault
   tests <- bind_tables(lapply(classes[-1], function(class) {
     table <- fit$tests[[class]]

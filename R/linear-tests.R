@@ -5,8 +5,8 @@ n_shuffles <- 200
 #' @param values Genes x profiles.
 #' @param units A list of `new_units()`, which may have `outcomes` from `shuffled_columns()`.
 #' @param min_count For counts, what `expression_filter()` needs. Without it the values are logs.
-#' @returns For each, a `LinearTests` of core/src/counts/comparisons.rs, with `best`: for each of the
-#'   `outcomes`, the Benjamini-Hochberg ratios of its genes at ranks 1, 2, 4 and so on.
+#' @returns For each, a `LinearTests` of core/src/counts/comparisons.rs, with `best`: for each of
+#'   the `outcomes`, the Benjamini-Hochberg ratios of its genes at ranks 1, 2, 4 and so on.
 #' @noRd
 linear_fits <- function(values, units, min_count = NULL, keep_residuals = FALSE, threads = 1,
                         label = NULL, call = caller_env()) {
@@ -21,7 +21,7 @@ linear_fits <- function(values, units, min_count = NULL, keep_residuals = FALSE,
   fits <- run_on_units(rs_linear_tests, values, units, pooling, job, threads, label, call)
   Map(fits, units, f = function(fit, units) {
     tested <- length(units$design$tested)
-    fit[c("estimate", "std_error")] <- lapply(fit[c("estimate", "std_error")], matrix, ncol = tested)
+    dim(fit$estimate) <- dim(fit$std_error) <- c(length(fit$genes), tested)
     if (keep_residuals) fit$residuals <- matrix(fit$residuals, ncol = length(units$design$strata))
     if (length(fit$genes) > 0 && !is.null(units$outcomes)) {
       p <- stats::pf(fit$strongest, tested, fit$strongest_freedom, lower.tail = FALSE)

@@ -36,9 +36,10 @@ learn_latent <- function(study, folds, settings) {
       n_latent = fold$n_latent %||% settings$n_latent, seed = draw_seed()
     )
   })
+  method <- list(latent = settings$latent, neighbors = settings$neighbors, steps = settings$steps)
+  threads <- settings$threads
   in_engine <- function(binding, values, label) {
-    method <- list(latent = settings$latent, neighbors = settings$neighbors, steps = settings$steps)
-    engine(binding, study$embedding, values, sent, method, threads = settings$threads, label = label)
+    engine(binding, study$embedding, values, sent, method, threads = threads, label = label)
   }
   sample <- as.integer(study$sample)
   train <- in_engine(rs_learn_latent, zero_based(sample), "Learning neighbourhoods")

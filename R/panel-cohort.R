@@ -22,12 +22,12 @@ panel_test_folds <- function(cohort) {
   factor(replace(rep(NA, length(known)), known, paste("fold", fold)))
 }
 
-# The evidence for the final panel, and then for one without each test set. Studies are tested apart,
-# so their evidence stands. That of one cohort would have seen the held-out donors.
+# The evidence for the final panel, and then for one without each test set. Studies are tested
+# apart, so their evidence stands. That of one cohort would have seen the held-out donors.
 panel_evidence <- function(profiles, cohort, held_out, threads, call) {
-  without <- if (nlevels(cohort$study) == 1) lapply(held_out, replace, x = cohort$study, values = NA)
-  evidence <- study_evidence(profiles, cohort, unname(c(list(cohort$study), without)), threads, call)
-  rep_len(evidence, 1 + length(held_out))
+  left_out <- c(list(integer()), if (nlevels(cohort$study) == 1) unname(held_out))
+  studies <- lapply(left_out, function(rows) replace(cohort$study, rows, NA))
+  rep_len(study_evidence(profiles, cohort, studies, threads, call), 1 + length(held_out))
 }
 
 is_from_one_cohort <- function(panel) is.null(panel$settings[["study"]])

@@ -5,7 +5,7 @@ least_panel_count <- 5
 #' Analyse every study apart
 #' @param studies A list of factors, each of which puts the samples into studies, or NA for none.
 #' @returns For each of them: `features` (`type`, `row`, `cell_type`, `gene`) that all studies
-#'   measure; a features x studies matrix for each statistic; and a row for each of the `cell_types`.
+#'   measure; a features x studies matrix for each statistic; and a table of the `cell_types`.
 #' @noRd
 study_evidence <- function(profiles, cohort, studies, threads, call) {
   comparison <- describe_comparison(cohort$donor, cohort$class)
@@ -17,7 +17,8 @@ study_evidence <- function(profiles, cohort, studies, threads, call) {
   for (types in plans[-1]) suppressMessages(report_panel_types(types, profiles, call))
   units <- lapply(plans, function(types) do.call(c, lapply(types, `[[`, "units")))
   evidence <- units_evidence(profiles, do.call(c, units), threads, call)
-  Map(gather_evidence, plans, split(evidence, rep(seq_along(units), lengths(units))), list(profiles))
+  evidence <- split(evidence, rep(seq_along(plans), lengths(units)))
+  Map(gather_evidence, plans, evidence, list(profiles))
 }
 
 # One cell type's `status` and, if it is used, its `genes` and the `units` of each study.
@@ -75,7 +76,9 @@ units_evidence <- function(profiles, units, threads, call) {
     list(classes = zero_based(own$design$classes), least_count = if (is_counts) least_panel_count)
   }
   pooling <- if (is_counts) "rounded_sum" else "mean"
-  moments <- run_on_units(rs_class_moments, profiles$counts, units, pooling, job, threads, NULL, call)
+  moments <- run_on_units(
+    rs_class_moments, profiles$counts, units, pooling, job, threads, NULL, call
+  )
   lapply(set_names(seq_along(units), names(units)), function(i) {
     n <- tabulate(units[[i]]$design$classes)
     # Half of the smaller class is enough, so that a marker of a rare class stays.
