@@ -27,3 +27,15 @@ cohort <- simulate_cohort(30, n_genes = 4, n_cell_types = 10, n_cells = 1000, ab
 embedding <- cbind(cohort$embedding, matrix(rnorm(length(cohort$embedding)), ncol = 10))
 ours <- time_of(score_cells(cohort, "condition", "sample", embedding = embedding))
 report("score_cells(), 30,000 cells x 20", ours, "time limit", 15, 1)
+
+one <- time_of(score_cells(cohort, "condition", "sample", embedding = embedding, threads = 1))
+report("score_cells(), 30,000 cells x 20", ours, "one thread", one, 1.8)
+
+cna_time <- function(donors, cells) {
+  cohort <- simulate_cohort(donors, n_genes = 4, n_cell_types = 10, n_cells = cells, abundance = 2)
+  time_of(test_neighborhoods(cohort, "condition", "sample", embedding = cohort$embedding))
+}
+many <- cna_time(1000, 100)
+workload <- "test_neighborhoods(), 1,000 donors x 100 cells"
+report(workload, many, "100 donors x 1,000", cna_time(100, 1000), 1 / 15)
+report(workload, many, "100 donors x 100", cna_time(100, 100), 1 / 15)

@@ -2,16 +2,18 @@
 
 pb <- paper_pseudobulk()
 fit_time <- time_of(fit_classifier(pb, "condition"))
+assess_time <- time_of(assess_classifier(pb, "condition"))
 if (has_peer("glmnet")) {
   path_time <- glmnet_path_time()
   report("fit_classifier()", fit_time, "12 glmnet paths", 12 * path_time, 1)
-  assess_time <- time_of(assess_classifier(pb, "condition"))
   report("assess_classifier()", assess_time, "80 glmnet paths", 80 * path_time, 1)
 }
 on_one_thread <- function(name, job, two = time_of(job(pb, "condition"))) {
   report(name, two, "one thread", time_of(job(pb, "condition", threads = 1)), 1.8)
 }
 on_one_thread("fit_classifier()", fit_classifier, fit_time)
+on_one_thread("assess_classifier()", assess_classifier, assess_time)
+on_one_thread("find_panel()", find_panel)
 on_one_thread("select_stable()", select_stable)
 on_one_thread("rank_cell_types()", rank_cell_types)
 on_one_thread("test_genes()", test_genes)

@@ -18,21 +18,6 @@ impl Graph<'_> {
         self.range(cell)
             .map(move |at| (self.indices[at] as usize, weight(at)))
     }
-
-    /// The cells in an order that keeps neighbours near each other.
-    fn breadth_first(&self) -> Vec<usize> {
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.n_rows]);
-        let mut unseen = |cell: &usize| !std::mem::replace(&mut seen[*cell], true);
-        let mut starts = 0..self.n_rows;
-        for turn in 0..self.n_rows {
-            if turn == order.len() {
-                order.extend(starts.find(&mut unseen));
-            }
-            let neighbors = self.edges(order[turn]).map(|(cell, _)| cell);
-            order.extend(neighbors.filter(&mut unseen));
-        }
-        order
-    }
 }
 
 #[derive(Deserialize)]
@@ -65,16 +50,16 @@ pub fn abundance(
     if graph.pointers.len() != cells + 1 {
         return Err(Error::Internal("a graph does not fit its cells".into()));
     }
-    let order = graph.breadth_first();
-    let mut place = vec![0; cells];
-    (0..cells).for_each(|at| place[order[at]] = at);
-    let flows = flows(graph, walk.self_weight, &order, &place);
+    if i32::try_from(cells + graph.indices.len()).is_err() {
+        return Err(Error::Input("The graph has more than 2^31 edges.".into()));
+    }
+    let flows = flows(graph, walk.self_weight);
     let mut sizes = vec![0.0; n];
     samples.iter().for_each(|&sample| sizes[sample] += 1.0);
     let blank = |_| vec![Band::default(); cells];
     let mut bands: Vec<_> = (0..n.div_ceil(BAND)).into_par_iter().map(blank).collect();
-    for (&sample, &at) in samples.iter().zip(&place) {
-        bands[sample / BAND][at].0[sample % BAND] = 1.0 / sizes[sample];
+    for (cell, &sample) in samples.iter().enumerate() {
+        bands[sample / BAND][cell].0[sample % BAND] = 1.0 / sizes[sample];
     }
     let (mut next, mut steps, mut before) = (blank(0), 0, f64::INFINITY);
     while steps < walk.steps.unwrap_or(15) {
@@ -93,23 +78,24 @@ pub fn abundance(
             before = after;
         }
     }
-    let columns = values.axis_iter_mut(Axis(1)).into_par_iter().zip(place);
-    columns.for_each(|(mut column, at)| {
-        gather(column.as_slice_mut().expect("column-major"), &bands, at);
+    let columns = values.axis_iter_mut(Axis(1)).into_par_iter().enumerate();
+    columns.for_each(|(cell, mut column)| {
+        gather(column.as_slice_mut().expect("column-major"), &bands, cell);
     });
     Ok(steps)
 }
 
-/// A column for each cell of `order`: the cells that pass it a share of what they have.
-fn flows(graph: &Graph, self_weight: f64, order: &[usize], place: &[usize]) -> SparseMatrix {
-    let mut outflow = vec![self_weight; order.len()];
-    for (to, weight) in (0..order.len()).flat_map(|cell| graph.edges(cell)) {
+/// A column for each cell: the cells that pass it a share of what they have.
+fn flows(graph: &Graph, self_weight: f64) -> SparseMatrix {
+    let cells = graph.n_rows;
+    let mut outflow = vec![self_weight; cells];
+    for (to, weight) in (0..cells).flat_map(|cell| graph.edges(cell)) {
         outflow[to] += weight;
     }
-    let mut flows = SparseMatrix::new(order.len(), order.len() + graph.indices.len());
-    for &cell in order {
+    let mut flows = SparseMatrix::new(cells, cells + graph.indices.len());
+    for cell in 0..cells {
         let edges = std::iter::once((cell, self_weight)).chain(graph.edges(cell));
-        flows.push_column(edges.map(|(from, weight)| (place[from] as i32, weight / outflow[from])));
+        flows.push_column(edges.map(|(from, weight)| (from as i32, weight / outflow[from])));
     }
     flows
 }
