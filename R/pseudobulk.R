@@ -102,7 +102,6 @@ pseudobulk <- function(x, sample, cell_type = NULL, ..., donor = NULL, cell_data
   check_flag(sum_duplicates)
   check_threads(threads)
   check_workers(BPPARAM)
-  local_options(cellverdict.threads = threads)
   call <- current_env()
   logged <- values == "log"
   if (logged) assay <- assay %||% default_log_assay(x)

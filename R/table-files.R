@@ -78,10 +78,11 @@ read_text_lines <- function(path, n = -1) {
 }
 
 read_fields <- function(...) {
+  # With more threads, OpenMP would hang in a forked worker.
   table <- data.table::fread(
     ...,
     header = FALSE, na.strings = "NA", encoding = "UTF-8", integer64 = "double",
-    showProgress = FALSE, data.table = FALSE, nThread = default_threads()
+    showProgress = FALSE, data.table = FALSE, nThread = 1
   )
   # fread leaves the doubled quotes of a quoted field doubled.
   lapply(table, function(x) if (is.character(x)) gsub("\"\"", "\"", x, fixed = TRUE) else x)

@@ -175,3 +175,17 @@ test_that("FPKM is never taken for estimated counts", {
   }
   expect_refusal(read_counts(fpkm / 200, fractional = TRUE), "normalised")
 })
+
+test_that("a forked worker reads a large table after its parent has", {
+  skip_on_os("windows")
+  path <- scratch_path("wide.csv")
+  counts <- matrix(1:1e6, 5000)
+  data.table::fwrite(data.frame(gene = paste0("g", 1:5000), counts), path, nThread = 1)
+  total <- function() sum(pseudobulk(path, "sample", threads = 2)$counts)
+  expect_equal(total(), sum(as.double(counts)))
+  worker <- parallel::mcparallel(total())
+  # A worker that hangs must not hang the tests.
+  result <- parallel::mccollect(worker, wait = FALSE, timeout = 60)
+  if (is.null(result)) tools::pskill(worker$pid, tools::SIGKILL)
+  expect_equal(result[[1]], sum(as.double(counts)))
+})
