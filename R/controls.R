@@ -34,6 +34,9 @@ control_scores <- function(margins) {
 #' @returns The whole `shift` of each feature, and the `share` of it that is to be made.
 #' @noRd
 control_shift <- function(controls, target, margins) {
+  if (nrow(controls) == 0) {
+    return(list(shift = numeric(ncol(controls)), share = 0))
+  }
   gaps <- standardize(controls, target$means, 1)
   shift <- engine(rs_known_means, gaps, zero_based(seq_len(nrow(gaps))))
   usual <- target$scores

@@ -22,7 +22,7 @@ wald_tables <- function(fit, units, counts, alpha) {
   design <- units$design
   dim(fit$estimate) <- dim(fit$std_error) <- c(length(units$genes), length(design$tested))
   tests <- lapply(set_names(seq_along(design$tested), design$tested), function(k) {
-    zero <- fit$base_mean == 0 | has_no_counts(counts, units, fit$base_mean, k)
+    zero <- has_no_counts(counts, units, fit$base_mean, k, nothing = 0.5)
     estimate <- replace(fit$estimate[, k], zero, NA)
     std_error <- replace(fit$std_error[, k], zero, NA)
     p_value <- replace(2 * stats::pnorm(-abs(estimate / std_error)), fit$has_outlier, NA)

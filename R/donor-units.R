@@ -44,12 +44,14 @@ measured_counts <- function(profiles, columns) {
   list(genes = genes, filled = maxima > 0.5)
 }
 
-# Between two classes without a count, an estimate would only compare their depths.
-has_no_counts <- function(counts, units, base_mean, k) {
+# Between two classes without a count, an estimate would only compare their depths. Sums up to
+# `nothing` count as none, for a test that rounds them.
+has_no_counts <- function(counts, units, base_mean, k, nothing = 0) {
   design <- units$design
   if (length(design$tested) == 1) {
     return(base_mean == 0)
   }
-  compared <- design$classes %in% c(levels(design$classes)[1], design$tested[k])
-  rowSums(counts[units$genes, units$columns[compared[design$unit]], drop = FALSE]) == 0
+  compared <- design$classes[design$unit] %in% c(levels(design$classes)[1], design$tested[k])
+  counts <- counts[units$genes, units$columns[compared], drop = FALSE]
+  rowSums(unit_sums(counts, design$unit[compared]) > nothing) == 0
 }

@@ -141,9 +141,6 @@ validate_panel <- function(learned, profiles, cohort, rows, max_genes) {
   # No donor is among the controls on which it is centred, so a fold's only control stays as it is.
   centered <- unsplit(lapply(split(seq_along(rows), donor), function(own) {
     controls <- z[setdiff(which(!positive), own), , drop = FALSE]
-    if (nrow(controls) == 0) {
-      return(link[own])
-    }
     centered <- recalibrate_panel(
       z[own, , drop = FALSE], controls, learned$chosen, candidates$control, learned$control_scores
     )

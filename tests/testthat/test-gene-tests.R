@@ -186,3 +186,12 @@ test_that("two classes without a count are not compared, and empty profiles take
     expect_equal(tests$p_value, expected$p_value)
   }
 })
+
+test_that("estimated counts that round to nothing are none to the count model", {
+  set.seed(1)
+  counts <- matrix(rpois(100 * 12, 50), 100)
+  counts[1, 1:8] <- 0.2
+  pb <- bulk_of(counts, data.frame(condition = rep(c("a", "b", "c"), each = 4)), fractional = TRUE)
+  tests <- quietly(test_genes(pb, "condition", method = "deseq2", reference = "a"))
+  expect_equal(tests$status[tests$gene == "g1"], c("no counts", "tested"))
+})

@@ -3,13 +3,19 @@
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::traits::ComplexField;
 use faer::{Accum, Mat, MatRef, Par, Side};
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, Axis};
 
 /// A column-major matrix as faer takes it.
 pub fn as_mat(values: ArrayView2<'_, f64>) -> MatRef<'_, f64> {
     let (rows, columns) = values.dim();
     let slice = values.reversed_axes().to_slice();
     MatRef::from_column_major_slice(slice.expect("a column-major matrix"), rows, columns)
+}
+
+/// A column of a column-major matrix.
+pub fn column(values: ArrayView2<'_, f64>, at: usize) -> &[f64] {
+    let column = values.index_axis_move(Axis(1), at);
+    column.to_slice().expect("a column-major matrix")
 }
 
 /// The lower triangle of `x x'`.

@@ -10,6 +10,7 @@ use super::size_factors::{geometric_mean, size_factors};
 use super::stabilizer::stabilize;
 use super::voom::{Filter, by_gene, log_counts};
 use super::{linear, wald};
+use crate::basis::column;
 use crate::math::update;
 use crate::{Result, Task};
 
@@ -198,9 +199,4 @@ impl MomentsJob {
             zeros,
         })
     }
-}
-
-fn column(values: ArrayView2<'_, f64>, at: usize) -> &[f64] {
-    let column = values.index_axis_move(ndarray::Axis(1), at);
-    column.to_slice().expect("column-major values")
 }

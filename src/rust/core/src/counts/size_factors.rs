@@ -4,6 +4,7 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::basis::column;
 use crate::math::{self, ln};
 use crate::order::middle_positives;
 
@@ -102,8 +103,7 @@ impl MedianRatio {
 
 /// The size factors of genes x profiles, none of them empty, and whether zeros had to be skipped.
 pub fn size_factors(counts: ArrayView2<f64>) -> (Vec<f64>, bool) {
-    let profile = |at: usize| counts.column(at).to_slice().expect("column-major counts");
-    let profiles: Vec<&[f64]> = (0..counts.ncols()).map(profile).collect();
+    let profiles: Vec<&[f64]> = (0..counts.ncols()).map(|at| column(counts, at)).collect();
     let mut reference = MedianRatio::learn(&profiles, &Vec::from_iter(0..counts.nrows()));
     let size = |counts: &&[f64]| reference.size(counts).expect("a profile has counts");
     let mut sizes: Vec<f64> = profiles.par_iter().map(size).collect();

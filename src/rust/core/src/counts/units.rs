@@ -4,6 +4,7 @@ use ndarray::{Array2, ArrayView2, ShapeBuilder};
 use rayon::prelude::*;
 use serde::Deserialize;
 
+use crate::basis::column;
 use crate::{Result, map_jobs};
 
 #[derive(Clone, Copy, Deserialize)]
@@ -29,7 +30,7 @@ impl Units {
         let n_units = self.unit.iter().max().map_or(0, |last| last + 1);
         let mut members = vec![Vec::new(); n_units];
         for (&profile, &unit) in self.profiles.iter().zip(&self.unit) {
-            members[unit].push(profiles.column(profile).to_slice().expect("column-major"));
+            members[unit].push(column(profiles, profile));
         }
         let mut values = vec![0.0; self.genes.len() * n_units];
         let columns = values.par_chunks_mut(self.genes.len().max(1)).zip(members);

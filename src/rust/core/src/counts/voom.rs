@@ -12,6 +12,7 @@ use super::design::Weighted;
 use super::local_fit::LocalFit;
 use super::size_factors::geometric_mean;
 use super::tmm::effective_sizes;
+use crate::basis::column;
 use crate::math::{self, ln};
 use crate::order::quantile;
 
@@ -41,8 +42,7 @@ pub struct LogCounts {
 /// `counts` are genes x samples. `totals` are given where the counts are only of some genes, and
 /// are then the library sizes as they stand.
 pub fn log_counts(counts: ArrayView2<f64>, totals: Option<&[f64]>, filter: &Filter) -> LogCounts {
-    let profile = |at: usize| counts.column(at).to_slice().expect("column-major counts");
-    let profiles: Vec<&[f64]> = (0..counts.ncols()).map(profile).collect();
+    let profiles: Vec<&[f64]> = (0..counts.ncols()).map(|at| column(counts, at)).collect();
     let own_total = |counts: &&[f64]| math::sum([counts], |[count]| count);
     let mut sizes = totals.map_or_else(|| profiles.par_iter().map(own_total).collect(), Vec::from);
     let genes = expressed_genes(&profiles, &sizes, filter);

@@ -1,5 +1,6 @@
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 
+use crate::basis::column;
 use crate::memory::prefetch;
 
 /// A pseudobulk. NaN counts are unmeasured, which only data for prediction may be.
@@ -51,9 +52,8 @@ impl<'a> Profiles<'a> {
 
     pub fn get(&self, sample: usize, cell_type: usize) -> Option<Profile<'a>> {
         let at = self.columns[[sample, cell_type]]?;
-        let counts = self.counts.index_axis_move(Axis(1), at).to_slice();
         Some(Profile {
-            counts: counts.expect("column-major counts"),
+            counts: column(self.counts, at),
             total: self.totals.map(|totals| totals[at]),
         })
     }

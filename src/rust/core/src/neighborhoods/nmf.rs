@@ -7,8 +7,9 @@ use ndarray::{Array2, ArrayView2, Axis};
 use rand::Rng;
 use rayon::prelude::*;
 
-use super::pca::{as_faer, product, stack};
+use super::pca::{product, stack};
 use super::points::{Points, assign, k_means, point, squared_distance};
+use crate::basis::as_mat;
 use crate::random::stream;
 use crate::{Result, Task};
 
@@ -19,7 +20,7 @@ const TOLERANCE: f64 = 1e-4;
 /// `W'`, of cells x `rank`, scaled so that each row of `H` has length 1.
 pub fn nmf(x: ArrayView2<f64>, rank: usize, seed: u64, task: &Task) -> Result<Array2<f64>> {
     let size = 2.0 * (x.mean().unwrap_or(0.0) / rank as f64).sqrt();
-    let (x, mut random) = (as_faer(&x), stream(seed, rank));
+    let (x, mut random) = (as_mat(x), stream(seed, rank));
     let mut start = |columns| Mat::from_fn(rank, columns, |_, _| size * random.random::<f64>());
     let mut h = start(x.nrows());
     let firsts = (0..x.ncols()).step_by(CELLS);

@@ -1,23 +1,18 @@
 //! Products with a matrix that has a column for each cell, standardised a chunk at a time.
 
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatRef, Par, Side};
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::basis::{as_mat, row_gram};
 use crate::math::select_where;
 use crate::{Error, Result, Task};
 
 const CELLS: usize = 512;
 /// The thresholds of `exceedances` are the last three quarters of so many steps.
 const STEPS: usize = 400;
-
-pub(super) fn as_faer<'a>(x: &'a ArrayView2<f64>) -> MatRef<'a, f64> {
-    let values = x.t().to_slice().expect("the matrix is column-major");
-    MatRef::from_column_major_slice(values, x.nrows(), x.ncols())
-}
 
 pub(super) fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
     let mut product = Mat::zeros(left.nrows(), right.ncols());
@@ -58,9 +53,9 @@ impl<'a> Columns<'a> {
         covariates: Option<&'a ArrayView2<f64>>,
     ) -> Self {
         Self {
-            x: as_faer(x),
+            x: as_mat(x.view()),
             standardize,
-            covariates: covariates.map(as_faer),
+            covariates: covariates.map(|basis| as_mat(basis.view())),
         }
     }
 
@@ -105,10 +100,7 @@ impl<'a> Columns<'a> {
         let parts = (0..PARTS).into_par_iter().map(|part| {
             let mut gram = Mat::zeros(n, n);
             for chunk in (part..self.chunks()).step_by(PARTS) {
-                let z = self.chunk(chunk, task)?;
-                let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-                let (add, zt) = (Accum::Add, z.transpose());
-                triangular::matmul(&mut gram, lower, add, &z, whole, zt, whole, 1.0, Par::Seq);
+                gram += row_gram(self.chunk(chunk, task)?.as_ref());
             }
             Ok(gram)
         });
@@ -145,8 +137,7 @@ impl<'a> Columns<'a> {
         largest: f64,
         task: &Task,
     ) -> Result<Exceedances> {
-        let (view, step) = (null.view(), largest / STEPS as f64);
-        let null = as_faer(&view);
+        let (null, step) = (as_mat(null), largest / STEPS as f64);
         task.plan(self.chunks());
         let count = |chunk| {
             let (z, mut counts) = (self.chunk(chunk, task)?, [0; STEPS]);
